@@ -1,0 +1,1 @@
+"""Experiment protocols, reports and the command line."""

@@ -1,0 +1,1 @@
+"""Benchmarks that time gaitjax beside its peers."""

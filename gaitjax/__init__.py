@@ -1,0 +1,1 @@
+"""Multi-camera gait recognition in JAX."""

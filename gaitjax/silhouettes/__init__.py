@@ -1,0 +1,1 @@
+"""From silhouette frames to gait templates."""

@@ -1,0 +1,1 @@
+"""View transformation models and view estimation."""

@@ -1,0 +1,1 @@
+"""Synthetic 3-D walkers."""
