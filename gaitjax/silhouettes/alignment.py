@@ -10,55 +10,75 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Shaped, UInt32
 
 from gaitjax.silhouettes.frames import coverage, pad_time
-from gaitjax.silhouettes.locate import Box, locate, median_column, pack, upper_centroid
+from gaitjax.silhouettes.locate import WORD, Figure, locate, pack
 
 Alignment = Literal["opengait", "height", "stretch"]
 ALIGNMENTS: tuple[str, ...] = get_args(Alignment)
 
 
 def _source_grid(
-    bits: UInt32[Array, "h words"], box: Box, size: int, alignment: Alignment
+    figure: Figure, size: int, alignment: Alignment
 ) -> tuple[Float[Array, " size"], Float[Array, " size"]]:
     """The source row and column that each output row and column shows."""
-    top, bottom, left, right = (edge.astype(jnp.float32) for edge in box)
+    top, bottom, left, right = (edge.astype(jnp.float32) for edge in figure[:4])
     centres = jnp.arange(size, dtype=jnp.float32) + 0.5
     step = (bottom - top) / size
     rows = jnp.clip(top + centres * step - 0.5, top, bottom - 1)
     if alignment == "stretch":
         return rows, jnp.clip(left + centres * (right - left) / size - 0.5, left, right - 1)
     if alignment == "height":
-        return rows, upper_centroid(bits, box) + (centres - size / 2) * step - 0.5
+        return rows, figure.upper_centroid + (centres - size / 2) * step - 0.5
     if alignment == "opengait":  # which puts the median inside column size // 2
-        return rows, median_column(bits, box) + (centres - size // 2 - 0.5) * step - 0.5
+        return rows, figure.median + (centres - size // 2 - 0.5) * step - 0.5
     raise ValueError(f"alignment must be one of {ALIGNMENTS}, not {alignment!r}")
 
 
-def _interpolate(
-    read: Callable[[Array], Array], at: Array, start: Array, stop: Array
-) -> Float[Array, "size other"]:
-    """Linear interpolation between the lines that `read` fetches, with 0 outside `start:stop`."""
+def _taps(at: Float[Array, " size"], start: Array, stop: Array) -> list[tuple[Array, Array]]:
+    """Both neighbours of each position, as index and weight. Outside `start:stop` is black."""
     lower = jnp.floor(at)
-
-    def weighted(index: Array, weight: Array) -> Array:
-        lines = read(jnp.maximum(jnp.clip(index, start, stop - 1), 0))
-        weight = jnp.where((index >= start) & (index < stop), weight, 0)
-        return lines * weight.astype(lines.dtype)[:, None]
-
-    index = lower.astype(jnp.int32)
-    return weighted(index, 1 - (at - lower)) + weighted(index + 1, at - lower)
+    index, fraction = lower.astype(jnp.int32), at - lower
+    return [
+        (jnp.maximum(i, 0), jnp.where((i >= start) & (i < stop), weight, 0))
+        for i, weight in ((index, 1 - fraction), (index + 1, fraction))
+    ]
 
 
-def _align_frame(frame: Float[Array, "h w"], size: int, alignment: Alignment) -> Array:
-    bits = pack(frame >= 0.5)
-    box = locate(bits)
-    rows, columns = _source_grid(bits, box, size, alignment)
-    band = _interpolate(lambda y: frame[y], rows, box.top, box.bottom)
-    return _interpolate(lambda x: band.T[x], columns, box.left, box.right).T
+def _resample(
+    read: Callable[[Array, Array], Array], figure: Figure, size: int, alignment: Alignment
+) -> Float[Array, "size size"]:
+    """Bilinear interpolation of an image whose pixels `read(rows, columns)` fetches."""
+    rows, columns = _source_grid(figure, size, alignment)
+    terms = []
+    for y, y_weight in _taps(rows, figure.top, figure.bottom):
+        for x, x_weight in _taps(columns, figure.left, figure.right):
+            pixels = read(y, x)
+            terms.append(pixels * jnp.outer(y_weight, x_weight).astype(pixels.dtype))
+    return jnp.minimum(sum(terms), 1)
+
+
+def _pixels(image: Shaped[Array, "h w"], rows: Array, columns: Array) -> Array:
+    return image.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+
+
+def resample_bits(
+    bits: UInt32[Array, "h words"], figure: Figure, size: int, alignment: Alignment
+) -> Float[Array, "size size"]:
+    """One aligned frame from a packed mask, which is never unpacked at its full size."""
+
+    def read(rows: Array, columns: Array) -> Array:
+        place = (columns % WORD).astype(jnp.uint32)[None]
+        return ((_pixels(bits, rows, columns // WORD) >> place) & 1).astype(jnp.float32)
+
+    return _resample(read, figure, size, alignment)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def _align_frames(frames: Array, size: int, alignment: Alignment) -> Array:
-    return jax.vmap(lambda frame: _align_frame(frame, size, alignment))(coverage(frames))
+    def align_frame(frame: Float[Array, "h w"]) -> Array:
+        figure = locate(pack(frame >= 0.5))
+        return _resample(functools.partial(_pixels, frame), figure, size, alignment)
+
+    return jax.vmap(align_frame)(coverage(frames))
 
 
 def align(
