@@ -15,6 +15,7 @@ from gaitjax.silhouettes.alignment import align
 from gaitjax.silhouettes.frames import coverage, occupied, pad_time
 
 SHORTEST, LONGEST = 12, 100  # frames a cycle: ordinary walking at 15 to 60 frames a second
+PERIOD_SIZE = 64  # frames are aligned to this size first
 _BANDS = 8  # across the lower half of the body
 _TREND = 41  # frames over which perspective changes the figure
 _LAGS = 128
@@ -137,4 +138,4 @@ def estimate_period(frames: Shaped[ArrayLike, "time h w"]) -> Float[Array, ""]:
     >>> float(estimate_period(scissors[:10]))
     nan
     """
-    return analyse_period(align(pad_time(frames))).period
+    return analyse_period(align(pad_time(frames), PERIOD_SIZE)).period

@@ -1,0 +1,111 @@
+"""`gaitjax prepare`: turn any supported source into one file of templates."""
+
+import argparse
+import os
+import zipfile
+from pathlib import Path
+from typing import NoReturn
+
+from gaitjax.errors import InputError
+from gaitjax.io.dataset import Dataset, Preparation
+from gaitjax.io.load import load_dataset
+from gaitjax.io.prepared import METADATA, save_dataset
+from gaitjax.io.skips import describe
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    defaults = Preparation()
+    parser = _Parser("gaitjax prepare", description="Turn gait data into one file of templates.")
+    add = parser.add_argument
+    add("source", help="a folder or archive of silhouettes, GEIs or OpenGait files, or an .npz")
+    add("--out", required=True, type=Path, metavar="FILE.npz", help="the file to write")
+    add("--size", type=int, default=defaults.size, help="template height (default: %(default)s)")
+    add("--alignment", default=defaults.alignment, help="opengait (default), height or stretch")
+    add("--whole-cycles", action="store_true", help="average whole gait cycles, not all frames")
+    add("--frequency", action="store_true", help="also store the frequency feature")
+    add("--figures", type=Path, metavar="DIR", help="draw the period signal and contact sheets")
+    add("--workers", type=int, help="decoding processes (default: one for each core)")
+    add("--no-cache", action="store_true", help="keep nothing in the cache, and reuse nothing")
+    return parser.parse_args(argv)
+
+
+def _is_prepared(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as bundle:
+            return f"{METADATA}.npy" in bundle.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def _check_output(out: Path, source: Path) -> None:
+    """Fail before the long work, and never overwrite what could not be made again."""
+    if out.suffix.lower() != ".npz" or out.is_dir():
+        raise InputError(f"--out must name an .npz file, not {out}")
+    if out.resolve() == source.resolve():
+        raise InputError(f"--out must not be the source itself, {source}")
+    if out.exists() and out.stat().st_size and not _is_prepared(out):
+        raise InputError(f"{out} exists and is not a prepared file; remove it or choose another")
+    _make_folder(out.parent)
+
+
+def _make_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write to the folder {folder}")
+
+
+def _summary(data: Dataset, out: Path) -> str:
+    _, height, width = data.templates.shape
+    counts = [
+        f"{len(data):,} templates of {height}x{width}",
+        f"{len(set(data.subject)):,} subjects",
+        f"{len(set(data.view))} views",
+    ]
+    if data.frames is not None:
+        counts.append(f"from {data.frames.sum():,} frames")
+    lines = [f"Wrote {out}: {data.name}, {', '.join(counts)}"]
+    if data.partial.any():
+        row = data.partial.argmax()
+        example = f"{data.subject[row]}/{data.sequence[row]}/{data.view[row]}"
+        lines.append(
+            f"Marked as partial, since no whole gait cycle was found: {data.partial.sum():,} "
+            f"(such as {example!r})"
+        )
+    if data.skipped:
+        lines += ["Skipped:", *(f"  {line}" for line in describe(data.skipped))]
+    return "\n".join(lines)
+
+
+def main(argv: list[str]) -> None:
+    """Run the command on its arguments."""
+    options = _parse(argv)
+    out, figures = options.out.expanduser(), options.figures and options.figures.expanduser()
+    try:
+        _check_output(out, Path(options.source).expanduser())
+        if figures:
+            _make_folder(figures)
+        data = load_dataset(
+            options.source,
+            size=options.size,
+            alignment=options.alignment,
+            whole_cycles=options.whole_cycles,
+            frequency=options.frequency,
+            cache=not options.no_cache,
+            workers=options.workers,
+        )
+        if options.frequency and data.frequency is None:
+            raise InputError(f"--frequency needs frames, and {options.source} holds none")
+        save_dataset(data, out)
+        print(_summary(data, out))
+        if figures:
+            from .template_pictures import draw_all  # late, as matplotlib is slow to import
+
+            for file in draw_all(data, Path(options.source), figures):
+                print(f"Drew {file}")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or out}: {error.strerror}") from error

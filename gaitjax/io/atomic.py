@@ -1,0 +1,27 @@
+"""Write a file so that a kill or a full disk leaves the old one, never half of the new one."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+
+@contextlib.contextmanager
+def write_atomically(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
+    """Yield a stream whose content becomes `path` on success. Only its owner can read it.
+
+    With `durable` it also survives a power cut, at the price of waiting for the disk.
+    """
+    path = path.resolve()
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".gaitjax-", suffix=".part")
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            yield stream
+            if durable:
+                stream.flush()
+                os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

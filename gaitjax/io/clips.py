@@ -1,0 +1,159 @@
+"""Group a listing's files into clips, and decode one. Nothing here imports JAX."""
+
+import enum
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from gaitjax.errors import InputError
+from gaitjax.io import images, skips
+from gaitjax.io.dataset import Skip
+from gaitjax.io.layouts import Parts, names_a_gei
+from gaitjax.io.listing import PICKLE, Folder, digest
+from gaitjax.io.names import natural_key
+from gaitjax.io.pickles import decode_frames
+
+MAX_FRAMES = 10_000
+MAX_CLIP_PIXELS = 2**33  # 4,000 frames of full HD
+_FEW_FRAMES = 8  # so few images beside other folders are previews, not a clip
+_MOST_GEIS = 20  # in one folder of a user's own tree
+
+
+class Kind(enum.Enum):
+    FRAMES = "a folder of frames"
+    OPENGAIT = "an OpenGait file"
+    GEI = "a gait energy image"
+
+
+class Clip(NamedTuple):
+    """What one camera recorded of one walk."""
+
+    kind: Kind
+    parts: Parts  # the path that labels it
+    files: Folder
+
+    def path(self) -> str:
+        return self.files.path(None if self.kind is Kind.FRAMES else 0)
+
+    def stamp(self) -> str:
+        return digest(self.kind.name, self.path(), self.files.stamp)
+
+
+class Decoded(NamedTuple):
+    """A clip's pixels, in the one form that is not None. All are None if nothing was usable."""
+
+    skipped: list[Skip]
+    bits: np.ndarray | None = None  # [time, h, words] uint32 masks; skipped frames are blank
+    frames: np.ndarray | None = None  # [time, h, w] uint8
+    gei: np.ndarray | None = None  # [size, size] float32
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self[1:] if isinstance(part, np.ndarray))
+
+
+def _file_parts(folder: Folder, index: int) -> Parts:
+    return (*folder.parts, PurePath(folder.names[index]).stem)
+
+
+def _hold_geis(folders: list[Folder], source: Parts) -> bool:
+    """Whether each image is a recording of its own, judged from a sample of the folders."""
+    sample = folders[:: max(len(folders) // 15, 1)]
+    if 2 * sum(names_a_gei(source + _file_parts(folder, -1)) for folder in sample) > len(sample):
+        return True
+    small = [folder for folder in sample if len(folder.names) <= _MOST_GEIS]
+    return 2 * sum(images.looks_averaged(folder.read(-1)) for folder in small) > len(sample)
+
+
+def find_clips(folders: list[Folder], source: Parts, skipped: skips.Tally) -> list[Clip]:
+    """The clips of the commonest kind of file. Previews and other strays go to `skipped`."""
+    parents = {folder.parts[:depth] for folder in folders for depth in range(len(folder.parts))}
+    pictures: list[Folder] = []
+    pickles: list[Folder] = []
+    for folder in folders:
+        pickled = [name.lower().endswith(PICKLE) for name in folder.names]
+        for group, wanted in ((pictures, False), (pickles, True)):
+            indices = [index for index, value in enumerate(pickled) if value is wanted]
+            if folder.parts in parents and 0 < len(indices) < _FEW_FRAMES:
+                skipped.add(skips.STRAY, folder.path(indices[0]), len(indices))
+            elif indices:
+                group.append(folder.take(indices))
+
+    chosen, others = (pickles, pictures) if len(pickles) > len(pictures) else (pictures, pickles)
+    for folder in others:
+        skipped.add(skips.STRAY, folder.path(0), len(folder.names))
+    if chosen is pictures and not _hold_geis(pictures, source):
+        return [Clip(Kind.FRAMES, folder.parts, folder) for folder in pictures]
+    # OpenGait gives each file a folder of its own, and the file's name then adds nothing.
+    if chosen is pickles and all(len(f.names) == 1 and len(f.parts) != 1 for f in pickles):
+        return [Clip(Kind.OPENGAIT, folder.parts, folder) for folder in pickles]
+    kind = Kind.OPENGAIT if chosen is pickles else Kind.GEI
+    return [
+        Clip(kind, _file_parts(folder, index), folder.take([index]))
+        for folder in chosen
+        for index in range(len(folder.names))
+    ]
+
+
+def _check_length(frames: int, pixels_each: int, name: str) -> None:
+    if frames > MAX_FRAMES or frames * pixels_each > MAX_CLIP_PIXELS:
+        raise InputError(
+            f"{name} is over the limit for one clip ({MAX_FRAMES:,} frames, or "
+            f"{MAX_CLIP_PIXELS:,} pixels in all); cut it into walks"
+        )
+
+
+def _round_up(length: int) -> int:
+    """The next of 4, 6, 8, 12, 16, 24..., so that frames of many sizes share compiled code."""
+    unit = 1 << max(length.bit_length() - 2, 1)
+    return -(-length // unit) * unit
+
+
+def _decode_folder(files: Folder, skipped: skips.Tally) -> np.ndarray | None:
+    order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
+    packed = {}
+    for time, index in enumerate(order):
+        try:
+            mask = images.decode_mask(files.read(index))
+        except skips.Unusable as reason:
+            skipped.add(str(reason), files.path(index))
+            continue
+        _check_length(len(order), mask.size, files.path())
+        packed[time] = np.packbits(mask, axis=1, bitorder="little")
+    photographs = skipped.get(skips.PHOTOGRAPH)
+    if not packed or (photographs and photographs.total > len(packed)):
+        return None
+    height, width = np.max([frame.shape for frame in packed.values()], axis=0).tolist()
+    _check_length(len(order), height * width * 8, files.path())
+    bits = np.zeros((len(order), _round_up(height), 4 * _round_up(-(-width // 4))), np.uint8)
+    for time, frame in packed.items():
+        bits[time, : frame.shape[0], : frame.shape[1]] = frame
+    return bits.view("<u4")
+
+
+def _decode_opengait(files: Folder) -> np.ndarray:
+    frames = decode_frames(files.read(0), files.path(0))
+    if not frames.size:
+        raise skips.Unusable(skips.DAMAGED)
+    _check_length(len(frames), frames[0].size, files.path(0))
+    return images.to_grey_levels(frames)
+
+
+def decode(clip: Clip, size: int) -> Decoded:
+    """Read a clip's files. GEIs are scaled to `size`."""
+    skipped = skips.Tally()
+    try:
+        if clip.kind is Kind.GEI:
+            return Decoded([], gei=images.decode_gei(clip.files.read(0), size))
+        if clip.kind is Kind.OPENGAIT:
+            return Decoded([], frames=_decode_opengait(clip.files))
+    except skips.Unusable as reason:
+        return Decoded([Skip(str(reason), 1, clip.path())])
+    bits = _decode_folder(clip.files, skipped)
+    return Decoded(list(skipped.values()), bits=bits)
+
+
+def decode_all(clips: list[Clip], size: int) -> list[Decoded]:
+    """A worker's job. Small clips travel in batches."""
+    return [decode(clip, size) for clip in clips]

@@ -1,0 +1,214 @@
+"""From a listing to a data set: unpack, label, decode on all cores, and summarise in JAX."""
+
+import contextlib
+import functools
+import itertools
+import sys
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gaitjax.errors import InputError
+from gaitjax.io import archives, skips
+from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips
+from gaitjax.io.dataset import Dataset, Preparation
+from gaitjax.io.journal import Journal
+from gaitjax.io.layouts import Label, Layout, recognise
+from gaitjax.io.listing import Listing
+from gaitjax.io.names import natural_key
+from gaitjax.io.template import Outcome, Template
+from gaitjax.io.workers import Workers, stream
+
+_WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
+_GEIS_A_JOB = 256
+_BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
+
+
+def _bar(description: str, total: int, unit: str, progress: bool) -> tqdm:
+    # A log file gets a line now and then, and a short job draws nothing.
+    pause = 0.2 if sys.stderr.isatty() else 2
+    timing = {"delay": pause, "mininterval": pause}
+    return tqdm(
+        desc=description, total=total, unit=unit, leave=False, disable=not progress, **timing
+    )
+
+
+def unpack_all(listing: Listing, scratch: Path, workers: Workers, progress: bool) -> None:
+    """Replace the listing's archives by what they hold."""
+    pending, remaining = listing.archives[:], None
+    for depth in itertools.count(1):
+        if not pending:
+            return
+        if depth > archives.MAX_DEPTH:
+            raise InputError(
+                f"{'/'.join(pending[0].parts)} is past the nesting limit of {archives.MAX_DEPTH} "
+                "archives inside one another; extract the outer ones"
+            )
+        sizes = [archive.file.stat().st_size + 1 for archive in pending]
+        total = sum(sizes)
+        remaining = archives.allowance(total) if remaining is None else remaining
+        jobs = [(a, remaining * size // total) for a, size in zip(pending, sizes, strict=True)]
+        executor = workers.executor(len(jobs) > 1 and total > 2**21)
+        unpack = functools.partial(archives.unpack, scratch=scratch)
+        pending = []
+        with _bar("Unpacking", len(jobs), " archives", progress) as bar:
+            for inner, unpacked in stream(executor, unpack, jobs, 2 * workers.count):
+                listing.folders.extend(inner.folders)
+                listing.skipped.merge(inner.skipped.values())
+                pending += inner.archives
+                remaining -= unpacked
+                bar.update()
+
+
+def finish(clip: Clip, decoded: Decoded, settings: Preparation) -> Outcome:
+    """The template of a decoded clip."""
+    if decoded.gei is not None:
+        return Outcome(Template(decoded.gei), [])
+    if not decoded.nbytes:
+        return Outcome(None, decoded.skipped)
+    # Imported late, so that ready GEIs never wait for JAX and workers decode meanwhile.
+    from gaitjax.io.summarise import summarise
+
+    return summarise(decoded, clip.path(), settings)
+
+
+def _compute(
+    clips: list[Clip], settings: Preparation, workers: Workers
+) -> Generator[Outcome, None, None]:
+    if not clips:
+        return
+    batch = _GEIS_A_JOB if clips[0].kind is Kind.GEI else 1
+    executor = workers.executor(sum(len(clip.files.names) for clip in clips) > _WORTH_PROCESSES)
+    batches = stream(
+        executor,
+        functools.partial(decode_all, size=settings.size),
+        ((clips[start : start + batch],) for start in range(0, len(clips), batch)),
+        ahead=workers.count + 1,
+        room=lambda latest: _BYTES_AHEAD // max(sum(part.nbytes for part in latest), 2**19),
+    )
+    with contextlib.closing(batches):
+        pairs = zip(clips, itertools.chain.from_iterable(batches), strict=True)
+        complete = functools.partial(finish, settings=settings)
+        threads = workers.count // 4  # one thread of JAX keeps up with about four decoders
+        if threads < 2 or batch > 1:
+            yield from itertools.starmap(complete, pairs)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            yield from stream(pool, complete, pairs, 2 * threads)
+
+
+def _outcomes(
+    clips: list[Clip], settings: Preparation, workers: Workers, journal: Journal | None
+) -> Generator[Outcome, None, None]:
+    if journal is None or clips[0].kind is Kind.GEI:  # those are read faster than a journal is
+        yield from _compute(clips, settings, workers)
+        return
+    stamps = [clip.stamp() for clip in clips]
+    journal.keep_only(stamps)
+    done = [journal.read(stamp) is not None for stamp in stamps]
+    todo = [clip for clip, finished in zip(clips, done, strict=True) if not finished]
+    with contextlib.closing(_compute(todo, settings, workers)) as computed:
+        for stamp, finished in zip(stamps, done, strict=True):
+            outcome = journal.read(stamp) if finished else None
+            if outcome is None:
+                outcome = next(computed)
+                journal.write(stamp, outcome)
+            yield outcome
+
+
+def label_clips(listing: Listing, source: Path) -> tuple[Layout, list[tuple[Label, Clip]]]:
+    """The layout of an unpacked listing, and its clips in natural order."""
+    clips = find_clips(listing.folders, source.parts, listing.skipped)
+    if not clips:
+        raise nothing_usable(source, listing.skipped)
+    layout = recognise([clip.parts for clip in clips], source.parts)
+    rows = []
+    for label, clip in zip(layout.labels, clips, strict=True):
+        if label is None:
+            listing.skipped.add(skips.STRAY, clip.path(), len(clip.files.names))
+        else:
+            rows.append((label, clip))
+    key = functools.cache(natural_key)
+    return layout, sorted(rows, key=lambda row: [key(str(field)) for field in row[0]])
+
+
+def nothing_usable(source: Path, skipped: skips.Tally) -> InputError:
+    found = "; ".join(skips.describe(skipped.values())) or "nothing"
+    return InputError(f"{source} holds no usable silhouettes, GEIs or OpenGait files, only {found}")
+
+
+def build_dataset(
+    listing: Listing,
+    source: Path,
+    settings: Preparation,
+    workers: Workers,
+    journal: Journal | None,
+    progress: bool,
+) -> Dataset:
+    """Make every clip of an unpacked listing into a row."""
+    layout, rows = label_clips(listing, source)
+    clips, skipped = [clip for _, clip in rows], listing.skipped
+    from_frames = clips[0].kind is not Kind.GEI
+    if not from_frames:
+        check_ready_geis(settings, source)
+    shape = (settings.size, settings.size)
+    templates = np.empty((len(rows), *shape), np.float32)
+    frequency = np.empty((len(rows) * (from_frames and settings.frequency), 3, *shape), np.float32)
+    kept: list[tuple[Label, Clip, int, float]] = []
+    photographed = 0
+
+    outcomes = contextlib.closing(_outcomes(clips, settings, workers, journal))
+    with outcomes as results, _bar("Preparing", len(rows), " clips", progress) as bar:
+        for (label, clip), (template, left_out) in zip(rows, results, strict=True):
+            bar.update()
+            skipped.merge(left_out)
+            if template is None:
+                photographed += any(skip.reason == skips.PHOTOGRAPH for skip in left_out)
+                skipped.add(skips.NO_WALKER, clip.path(), clip.kind is Kind.FRAMES)
+                if photographed > len(kept) + 20:
+                    break
+            elif kept and kept[-1][0] == label:
+                if not np.array_equal(templates[len(kept) - 1], template.gei):
+                    raise InputError(
+                        f"{kept[-1][1].path()!r} and {clip.path()!r} differ, but both are subject "
+                        f"{label.subject!r}, walk {label.sequence!r}, view {label.view!r}"
+                    )
+                skipped.add(skips.COPY, clip.path())
+            else:
+                templates[len(kept)] = template.gei
+                if template.frequency is not None:
+                    frequency[len(kept)] = template.frequency
+                kept.append((label, clip, template.frames, template.period))
+
+    if photographed > len(kept):
+        raise InputError(
+            f"{source} holds photographs, not silhouettes (such as "
+            f"{skipped[skips.PHOTOGRAPH].example!r}); segment the walker from the background first"
+        )
+    if not kept:
+        raise nothing_usable(source, skipped)
+    labels, _, frames, periods = zip(*kept, strict=True)
+    subject, sequence, condition, view = map(np.array, zip(*labels, strict=True))
+    return Dataset(
+        templates[: len(kept)],
+        subject,
+        sequence,
+        condition,
+        view,
+        layout.name,
+        layout.protocol,
+        skipped=tuple(skipped.values()),
+        preparation=settings if from_frames else None,
+        frames=np.array(frames) if from_frames else None,
+        period=np.array(periods, np.float32) if from_frames else None,
+        frequency=frequency[: len(kept)] if len(frequency) else None,
+    )
+
+
+def check_ready_geis(settings: Preparation, source: Path) -> None:
+    """Refuse settings that only frames could honour."""
+    if settings.alignment != "opengait" or settings.whole_cycles:
+        raise InputError(f"{source} holds ready templates; alignment and whole cycles need frames")
