@@ -1,0 +1,52 @@
+"""The `gaitjax` command. Each subcommand imports only what it needs, to start quickly."""
+
+import os
+import sys
+
+from gaitjax.errors import InputError
+from gaitjax.io.cache import cache_dir
+
+USAGE = """\
+usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
+
+  run        run an experiment
+  prepare    turn silhouettes into a file of templates
+  benchmark  time gaitjax beside its peers"""
+
+
+def main(argv: list[str] | None = None) -> None:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        _dispatch(command, arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"gaitjax: {error}")
+    except KeyboardInterrupt:
+        print("gaitjax: interrupted", file=sys.stderr)
+        sys.exit(130)
+
+
+def _dispatch(command: str, arguments: list[str]) -> None:
+    if command in ("-h", "--help"):
+        print(USAGE)
+        return
+    _keep_compiled_code()
+    if command == "run":
+        from . import runner
+
+        runner.main(arguments)
+    elif command == "prepare":
+        from . import prepare
+
+        prepare.main(arguments)
+    elif command == "benchmark":
+        from .benchmarks import suite
+
+        suite.main(arguments)
+    else:
+        raise InputError(f"unknown command {command!r}; gaitjax --help lists the commands")
+
+
+def _keep_compiled_code() -> None:
+    """Through the environment, which worker processes inherit and a user can override."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,0 +1,149 @@
+"""Applies the classifiers of Yin et al. to a split, as the config reads the paper."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from gaitjax.io.dataset import Dataset
+from gaitjax.linalg import unit_length
+from gaitjax.recognition import group_atoms, nearest_neighbour, residual_errors
+from gaitjax.solvers import factorize, solve, solve_half_quadratic
+from gaitjax.subspaces import Subspace, fit_pca, project
+
+from .settings import require, require_choice, require_range
+from .split import Split, arrange
+from .work import Work
+
+SOLVERS: dict[str, Callable[..., Any]] = {
+    "splitting": solve,
+    "half_quadratic": solve_half_quadratic,
+}
+METHODS = ("nn", "src", "joint_sparse", "structure_sparse")
+_COEFFICIENTS_A_PIECE = 6_000_000  # bounds the solver's memory, whatever the gallery's size
+_IMAGES_A_PIECE = 512
+
+
+class Features(NamedTuple):
+    gallery: np.ndarray  # [subjects, views, size, dim], zero where there is no template
+    probes: np.ndarray  # [walks, cameras, dim], likewise
+
+
+class Classified(NamedTuple):
+    errors: np.ndarray  # [walks, cameras, subjects]
+    unconverged: int  # templates whose solve stopped short of `tol`
+
+
+def check(config: ConfigDict) -> None:
+    require_range(config, "image_size", 0)
+    require_range(config, "pca_dim", 1)
+    require_range(config, "camera_weights", 0)
+    require(
+        not config.camera_weights or any(config.camera_weights),
+        "config.camera_weights are all zero",
+    )
+    require_choice(config, "groups", ("view", "subject"))
+    require_choice(config, "error", ("view", "subject", "camera"))
+
+
+def camera_weights(config: ConfigDict, split: Split) -> np.ndarray:
+    weights = np.array(config.camera_weights or [1] * len(split.views), np.float32)
+    require(
+        len(weights) == len(split.views),
+        f"config.camera_weights has {len(weights)} weights for {len(split.views)} cameras",
+    )
+    return weights
+
+
+def pixels(data: Dataset, image_size: int) -> np.ndarray:
+    """Templates as vectors, shrunk to `image_size` squared if they are larger images."""
+    templates = data.templates
+    if 0 < image_size**2 < templates[0].size and min(templates.shape[1:]) > 1:
+        pieces = np.split(templates, range(_IMAGES_A_PIECE, len(data), _IMAGES_A_PIECE))
+        shape = (image_size, image_size)
+        templates = np.concatenate(
+            [jax.image.resize(p, (len(p), *shape), "linear") for p in pieces]
+        )
+    return templates.reshape(len(data), -1)
+
+
+def usable_dim(wanted: int, gallery: np.ndarray, notes: list[str]) -> int:
+    """Keeps the dimension well below the number of atoms, where sparsity has no effect."""
+    templates, features = gallery.shape
+    dim = min(wanted, max(templates // 2, 2), features)
+    if dim < wanted:
+        notes.append(
+            f"The dimension is {dim}, not {wanted}: the gallery has {templates} templates "
+            f"of {features} values."
+        )
+    return dim
+
+
+def pca_features(config: ConfigDict, split: Split, notes: list[str]) -> Features:
+    gallery, probes = (pixels(part, config.image_size) for part in (split.gallery, split.probes))
+    pca = fit_pca(gallery, usable_dim(config.pca_dim, gallery, notes))
+    return reduce(config, split, pca, gallery, probes)
+
+
+def reduce(
+    config: ConfigDict, split: Split, subspace: Subspace, gallery: np.ndarray, probes: np.ndarray
+) -> Features:
+    """Projects the gallery's and the probes' rows, and lays them out on the split's grids."""
+
+    def features(rows: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        projected = project(subspace, rows, centre=config.centre)
+        return arrange(
+            np.asarray(unit_length(projected) if config.unit_length else projected), grid
+        )
+
+    return Features(features(gallery, split.gallery_grid), features(probes, split.probe_grid))
+
+
+def classify(
+    method: str, features: Features, config: ConfigDict, work: Work, name: str = ""
+) -> Classified:
+    """One method's errors. `name` tells apart several uses of a method in one run."""
+    gallery, probes = features
+    walks, cameras, _ = probes.shape
+    views = np.broadcast_to(np.arange(cameras), (walks, cameras))
+    piece = max(_COEFFICIENTS_A_PIECE // gallery[..., 0].size, 128)
+    joint = method == "joint_sparse"
+    if joint:
+        rows, piece = (probes, views), max(piece // cameras, 16)
+    else:
+        rows = probes.reshape(walks * cameras, -1), views.reshape(-1)
+
+    if method == "nn":
+        errors = work.map(name or method, nearest_neighbour, gallery, rows[0], piece)
+        return Classified(errors.reshape(walks, cameras, -1), 0)
+    grouping = config.groups if method == "structure_sparse" else "atom"
+    dictionary = factorize(group_atoms(jax.numpy.asarray(gallery), grouping))
+    shared = gallery, dictionary, (config.eps, config.tol, config.max_steps)
+    coder = _coder(config.solver, joint, config.error)
+    errors, converged = work.map(name or method, coder, shared, rows, piece)
+    failed = ~converged.reshape(walks, -1) & probes.any(axis=-1)
+    return Classified(errors.reshape(walks, cameras, -1), int(failed.sum()))
+
+
+@functools.cache
+def _coder(solver: str, joint: bool, error: str) -> Callable[..., Any]:
+    def code(shared: Any, rows: Any) -> tuple[jax.Array, jax.Array]:
+        (gallery, dictionary, accuracy), (y, view) = shared, rows
+        solution = SOLVERS[solver](dictionary, y, *accuracy, joint=joint)
+        by, view = ("view", view) if error == "camera" else (error, None)
+        return residual_errors(gallery, solution.coef, y, by, view), solution.converged
+
+    return code
+
+
+def describe(split: Split, unconverged: dict[str, int]) -> list[str]:
+    counts = ", ".join(f"{name} {count}" for name, count in unconverged.items())
+    return [
+        f"Gallery: {len(split.gallery)} templates of {len(split.subjects)} people. Probes: "
+        f"{len(split.probes)} templates of {len(split.truth)} walks, {len(split.views)} cameras.",
+        *split.notes,
+        f"Probes that did not converge: {counts}.",
+    ]

@@ -1,0 +1,46 @@
+"""The one factorisation that all probes share."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from gaitjax.linalg import as_float, matmul, svd
+
+
+class Dictionary(NamedTuple):
+    """Atoms in coordinates that make the rows of the constraint `X b = y` orthonormal."""
+
+    atoms: Float[Array, "groups size dim"]
+    basis: Float[Array, "size groups rank"]  # atoms @ whitener; member-major makes norms cheap
+    whitener: Float[Array, "dim rank"]
+
+
+@jax.jit
+def factorize(atoms: Float[ArrayLike, "groups size dim"]) -> Dictionary:
+    """Factorises `atoms` once. The solvers take the result in place of the atoms.
+
+    >>> factorize(jnp.ones((5, 2, 3))).basis.shape
+    (2, 5, 3)
+    """
+    atoms = as_float(atoms)
+    if atoms.ndim != 3 or atoms.size == 0:
+        raise ValueError(f"atoms must be a non-empty [groups, size, dim] array, not {atoms.shape}")
+    groups, size, dim = atoms.shape
+    # The solution does not depend on the choice of basis, so no derivative passes through it.
+    rows = jax.lax.stop_gradient(atoms).swapaxes(0, 1).reshape(size * groups, dim)
+    finite = jnp.isfinite(rows).all()
+    rows = jnp.where(finite, rows, 0)  # LAPACK need not terminate on NaN
+    _, values, directions = svd(jnp.linalg.qr(rows, mode="r") if len(rows) > dim else rows)
+    spanned = values > 2 * max(8, len(values) ** 0.5) * jnp.finfo(atoms.dtype).eps * values[0]
+    whitener = directions.T * jnp.where(spanned, 1 / values, 0)[None]
+
+    # Rounding leaves the columns slightly skew; each Newton step squares the error.
+    def straighten(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        basis, whitener = state
+        correction = 1.5 * jnp.eye(len(values), dtype=atoms.dtype) - matmul(basis.T, basis) / 2
+        return matmul(basis, correction), matmul(whitener, correction)
+
+    basis, whitener = jax.lax.fori_loop(0, 2, straighten, (matmul(rows, whitener), whitener))
+    return Dictionary(atoms, basis.reshape(size, groups, -1), jnp.where(finite, whitener, jnp.nan))

@@ -1,0 +1,106 @@
+"""The paper's method: alternate between group weights and a weighted least-norm solution."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from gaitjax.linalg import einsum, matmul
+from gaitjax.solvers.problem import (
+    Dual,
+    Iterate,
+    PerGroup,
+    Problem,
+    correlate,
+    make_feasible,
+    spread,
+    squared_norms,
+    upper_bound,
+)
+from gaitjax.solvers.rounds import Method, Stopping, unless_finished
+from gaitjax.solvers.splitting import CERTIFY, run_stage
+
+_FIRST_ROUND_STEPS = 16
+_LATER_ROUND_STEPS = 4
+_GRAMS_FROM_PROBES = 4
+_MOST_GRAM_BYTES = 400_000_000
+
+Grams = Float[Array, "groups triangle"] | None
+
+
+@functools.cache  # the same object each time, so that jit finds its compiled code
+def half_quadratic(momentum: float) -> Method:
+    return Method(functools.partial(_advance, momentum=momentum), slots=2, prepare=_group_grams)
+
+
+def _advance(
+    problem: Problem,
+    iterate: Iterate,
+    round_: Int[Array, ""],
+    stop: Stopping,
+    grams: Grams,
+    momentum: float,
+) -> Iterate:
+    groups = problem.basis.shape[1]
+    rounding = jnp.finfo(iterate.coef.dtype).eps
+    # A weight of zero would stay zero. This floor costs the objective a fraction of `tol`.
+    least = 0.3 * jnp.maximum(stop.tol, 300 * rounding) * iterate.lower / groups
+    eps = jnp.maximum(problem.eps, least**2)[None]
+
+    def step(_: Array, iterate: Iterate) -> Iterate:
+        log_radius = jnp.log(eps + squared_norms(iterate.coef)) / 2
+        used, before = iterate.memory
+        push = jnp.where((iterate.steps > 1)[None], momentum * (log_radius - before), 0)
+        used = jnp.maximum(log_radius + push, jnp.log(eps) / 2)
+        radius = jnp.exp(used)
+        dual = _weighted_multipliers(problem, radius, grams)  # equation (9)
+        coef = spread(radius) * correlate(problem.basis, dual)  # equation (10)
+        solved = jnp.isfinite(dual).all(axis=(0, 1), keepdims=True)
+        return iterate._replace(
+            coef=jnp.where(solved[None], coef, iterate.coef),
+            dual=jnp.where(solved, dual, iterate.dual),
+            steps=iterate.steps + 1,
+            memory=jnp.stack([used, log_radius]),
+        )
+
+    steps = jnp.where(round_ == 0, _FIRST_ROUND_STEPS, _LATER_ROUND_STEPS)
+    moved = jax.lax.fori_loop(0, jnp.minimum(steps, stop.steps_left(iterate)), step, iterate)
+    coef = make_feasible(problem, moved.coef)
+    moved = moved._replace(coef=coef, upper=upper_bound(problem, coef))
+    # The multipliers alone give a loose bound. Tightening it leaves the coefficients as they are.
+    return unless_finished(stop, iterate, run_stage(problem, moved, CERTIFY))
+
+
+def _group_grams(problem: Problem) -> tuple[Grams]:
+    """The lower triangle of each `Q_g' Q_g`, where there are enough probes to repay it."""
+    basis = problem.basis
+    row, column = np.tril_indices(basis.shape[-1])
+    needed = basis.shape[1] * len(row) * basis.dtype.itemsize
+    if problem.target.shape[-1] < _GRAMS_FROM_PROBES or needed > _MOST_GRAM_BYTES:
+        return (None,)
+    return (jax.lax.map(lambda q: matmul(q.T, q)[row, column], basis.swapaxes(0, 1)),)
+
+
+def _weighted_multipliers(problem: Problem, radius: PerGroup, grams: Grams) -> Dual:
+    """`(X P^-1 X')^-1 y` for each probe, where `P^-1` holds each group's radius."""
+    basis = problem.basis
+    rank = basis.shape[-1]
+    place = np.zeros((rank, rank), np.int32)
+    place[np.tril_indices(rank)] = np.arange(rank * (rank + 1) // 2)
+    unspanned = (jnp.sum(basis**2, axis=(0, 1)) < 0.5).astype(basis.dtype)
+
+    def solve_one(inputs: tuple[Array, Array]) -> Array:
+        weights, target = inputs
+        if grams is None:
+            normal = einsum("sgi,sgj->ij", basis * weights[None, :, None], basis)
+        else:
+            normal = weights.at[place].get(mode="promise_in_bounds")
+        lower = jax.lax.linalg.cholesky(normal + jnp.diag(unspanned), symmetrize_input=False)
+        return jax.scipy.linalg.cho_solve((lower, True), target)
+
+    # With stored Grams, every probe's matrix comes from one large product.
+    weights = radius.T if grams is None else matmul(radius.T, grams)
+    duals = jax.lax.map(solve_one, (weights, jnp.moveaxis(problem.target, -1, 0)))
+    return jnp.moveaxis(duals, 0, -1)

@@ -1,0 +1,75 @@
+"""Runs a method on many probes in blocks, and drops each probe once it is certified."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from gaitjax.solvers.problem import Iterate, Problem, least_squares_start, relative_gap
+
+# Wide enough for matrix products to near their peak rate, narrow enough to stay in the cache.
+_CPU_COLUMNS = 64
+_ACCELERATOR_COLUMNS = 2048
+_FEWEST_PROBES = 16
+
+
+class Stopping(NamedTuple):
+    tol: Float[Array, ""]
+    max_steps: Int[Array, ""]
+
+    def finished(self, iterate: Iterate) -> Bool[Array, " probes"]:
+        # Written so that a NaN gap counts as finished.
+        return ~(relative_gap(iterate) > self.tol) | (iterate.steps >= self.max_steps)
+
+    def steps_left(self, iterate: Iterate) -> Int[Array, ""]:
+        """Unfinished probes advance together, so they have all taken the same number of steps."""
+        return self.max_steps - jnp.where(self.finished(iterate), 0, iterate.steps).max()
+
+
+class Method(NamedTuple):
+    advance: Callable[..., Iterate]  # (problem, iterate, round, stopping, *prepared)
+    slots: int  # rows of `Iterate.memory`
+    prepare: Callable[[Problem], tuple[Any, ...]] | None = None  # work that all blocks share
+
+
+def unless_finished(stop: Stopping, before: Iterate, after: Iterate) -> Iterate:
+    """Freezes finished probes, so that no probe's result depends on its neighbours."""
+    finished = stop.finished(before)
+    return jax.tree.map(
+        lambda old, new: jnp.where(jnp.broadcast_to(finished, old.shape), old, new), before, after
+    )
+
+
+def run_rounds(method: Method, problem: Problem, stop: Stopping) -> Iterate:
+    """The final iterate of every probe, with probes along the first axis."""
+    _, cameras, probes = problem.target.shape
+    columns = _CPU_COLUMNS if jax.default_backend() == "cpu" else _ACCELERATOR_COLUMNS
+    blocks = -(-probes // max(columns // cameras, _FEWEST_PROBES))
+    width = -(-probes // blocks)
+    if blocks > 1:
+        width += -width % _FEWEST_PROBES  # whole vector registers
+    prepared = method.prepare(problem) if method.prepare else ()
+
+    def probes_first(iterate: Iterate) -> Iterate:
+        return jax.tree.map(lambda field: jnp.moveaxis(field, -1, 0), iterate)
+
+    def next_round(state: tuple[Iterate, Array]) -> tuple[Iterate, Array]:
+        iterates, round_ = state
+        waiting = ~stop.finished(iterates)
+        # Places past the end of the queue repeat its first probe and are not written back.
+        (queue,) = jnp.nonzero(waiting, size=blocks * width, fill_value=probes)
+
+        def next_block(block: Array, iterates: Iterate) -> Iterate:
+            places = jax.lax.dynamic_slice_in_dim(queue, block * width, width)
+            rows = jnp.where(places < probes, places, places[0])
+            part = problem._replace(target=problem.target[..., rows], eps=problem.eps[rows])
+            iterate = jax.tree.map(lambda field: jnp.moveaxis(field[rows], 0, -1), iterates)
+            moved = probes_first(method.advance(part, iterate, round_, stop, *prepared))
+            return jax.tree.map(lambda a, b: a.at[places].set(b, mode="drop"), iterates, moved)
+
+        return jax.lax.fori_loop(0, -(-waiting.sum() // width), next_block, iterates), round_ + 1
+
+    start = probes_first(least_squares_start(problem, method.slots)), jnp.array(0, jnp.int32)
+    return jax.lax.while_loop(lambda s: ~stop.finished(s[0]).all(), next_round, start)[0]
