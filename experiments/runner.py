@@ -22,6 +22,7 @@ from .sparse_coding import SOLVERS
 from .work import Work, join_hosts
 
 # Each module has check(config), which must be quick, and run(config, data, work) -> Results.
+# It may have load_options(config), the keywords that it needs load_dataset to be given.
 EXPERIMENTS = {
     "structure_sparsity": structure_sparsity,
     "dictionaries": dictionaries,
@@ -91,5 +92,7 @@ def run(config: ConfigDict, workdir: str | Path) -> Results:
 
 def _load(config: ConfigDict) -> Dataset:
     if config.data.path:
-        return load_dataset(Path(config.data.path).expanduser())
+        experiment = EXPERIMENTS[config.experiment]
+        options = experiment.load_options(config) if hasattr(experiment, "load_options") else {}
+        return load_dataset(Path(config.data.path).expanduser(), **options)
     return synthetic_dataset(config.data.subjects, config.data.seed)
