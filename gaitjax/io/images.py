@@ -1,29 +1,44 @@
 """Decode silhouettes and GEIs, however they were saved."""
 
 import io
+import re
 
+import kornia_rs
 import numpy as np
 from PIL import Image
 
 from gaitjax.io import skips
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
+_GREY_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08\x00", re.DOTALL)  # 8 bits a pixel
 _MAX_PIXELS = 2**26  # twice an 8K frame
 _TOO_LARGE = f"images of over {_MAX_PIXELS:,} pixels"
 _GREY = 0.15  # levels this far from both black and white, as a share of the range, are grey
 
 
-def _open(data: bytes) -> Image.Image:
+def _check_size(width: int, height: int) -> None:
+    if width * height > _MAX_PIXELS:
+        raise skips.Unusable(_TOO_LARGE)
+
+
+def _decode(data: bytes, as_mask: bool) -> np.ndarray:
     try:
+        if header := _GREY_PNG.match(data):
+            # What the public sets consist of. Pillow takes seven times as long over it.
+            width, height = map(int.from_bytes, header.groups())
+            _check_size(width, height)
+            return kornia_rs.io.decode_image_png_u8(data, (height, width), "mono")[..., 0]
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height > _MAX_PIXELS:
-            raise skips.Unusable(_TOO_LARGE)
-        image.load()
+        _check_size(*image.size)
+        if as_mask and image.mode == "P" and image.getcolors(2):
+            return np.asarray(image)  # the indices, since two colours may be equally bright
+        return _levels(image)
     except Image.DecompressionBombError as error:
         raise skips.Unusable(_TOO_LARGE) from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (skips.Unusable, MemoryError):
+        raise
+    except Exception as error:  # all that the decoders promise to raise
         raise skips.Unusable(skips.DAMAGED) from error
-    return image
 
 
 def _levels(image: Image.Image) -> np.ndarray:
@@ -69,10 +84,7 @@ def to_mask(levels: np.ndarray) -> np.ndarray:
 
 def decode_mask(data: bytes) -> np.ndarray:
     """A frame as booleans `[h, w]`."""
-    image = _open(data)
-    if image.mode == "P" and image.getcolors(2):  # two colours may be equally bright
-        return to_mask(np.asarray(image))
-    return to_mask(_levels(image))
+    return to_mask(_decode(data, as_mask=True))
 
 
 def to_grey_levels(frames: np.ndarray) -> np.ndarray:
@@ -99,7 +111,7 @@ def fit_width(images: np.ndarray) -> np.ndarray:
 
 def decode_gei(data: bytes, size: int) -> np.ndarray:
     """A gait energy image as float32 `[size, size]` in 0..1, scaled by its height."""
-    levels = _levels(_open(data))
+    levels = _decode(data, as_mask=False)
     low, high = levels.min().item(), levels.max().item()
     if not low < high:
         raise skips.Unusable(skips.BLANK)

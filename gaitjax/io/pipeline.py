@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import sys
 from collections.abc import Generator
@@ -24,7 +25,7 @@ from gaitjax.io.workers import Workers, stream
 
 _WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
 _GEIS_A_JOB = 256
-_BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
+_BYTES_AHEAD = 200 * 2**20  # decoded and waiting, which keeps workers busy while JAX starts
 
 
 def _bar(description: str, total: int, unit: str, progress: bool) -> tqdm:
@@ -92,12 +93,13 @@ def _compute(
     with contextlib.closing(batches):
         pairs = zip(clips, itertools.chain.from_iterable(batches), strict=True)
         complete = functools.partial(finish, settings=settings)
-        threads = workers.count // 4  # one thread of JAX keeps up with about four decoders
-        if threads < 2 or batch > 1:
+        if batch > 1:
             yield from itertools.starmap(complete, pairs)
             return
+        threads = max(workers.count // 2, 2)  # JAX takes a little less time than decoding
         with ThreadPoolExecutor(threads) as pool:
-            yield from stream(pool, complete, pairs, 2 * threads)
+            pool.submit(importlib.import_module, "gaitjax.io.summarise")
+            yield from stream(pool, complete, pairs, threads)
 
 
 def _outcomes(

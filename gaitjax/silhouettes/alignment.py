@@ -60,16 +60,21 @@ def _pixels(image: Shaped[Array, "h w"], rows: Array, columns: Array) -> Array:
     return image.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
 
 
+@jax.jit
+def _packed_pixels(bits: UInt32[Array, "h words"], rows: Array, columns: Array) -> Array:
+    lines = bits.take(rows, axis=0, mode="clip")
+    word, place = jnp.divmod(columns.astype(jnp.uint32)[None], WORD)
+    words = lines[:, :1]
+    for index in range(1, bits.shape[1]):  # this vectorises, where a gather would not
+        words = jnp.where(word == index, lines[:, index : index + 1], words)
+    return ((words >> place) & 1).astype(jnp.float32)
+
+
 def resample_bits(
     bits: UInt32[Array, "h words"], figure: Figure, size: int, alignment: Alignment
 ) -> Float[Array, "size size"]:
     """One aligned frame from a packed mask, which is never unpacked at its full size."""
-
-    def read(rows: Array, columns: Array) -> Array:
-        place = (columns % WORD).astype(jnp.uint32)[None]
-        return ((_pixels(bits, rows, columns // WORD) >> place) & 1).astype(jnp.float32)
-
-    return _resample(read, figure, size, alignment)
+    return _resample(functools.partial(_packed_pixels, bits), figure, size, alignment)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))

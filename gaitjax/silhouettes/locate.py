@@ -5,6 +5,7 @@ Masks are held 32 pixels to a word, which makes a pass over a frame nearly free.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
@@ -40,6 +41,7 @@ def _within(length: int, start: Array, stop: Array) -> Bool[Array, " length"]:
     return (index >= start) & (index < stop)
 
 
+@jax.jit  # here and below, so that it is traced once and not at each use
 def _column_areas(bits: UInt32[Array, "h words"], top: Array, bottom: Array) -> Int[Array, " w"]:
     """The number of set pixels in each column, over rows `top:bottom`."""
     height, words = bits.shape
@@ -64,6 +66,7 @@ def _without_lone_pixels(bits: UInt32[Array, "h words"]) -> UInt32[Array, "h wor
     return bits & (vertical | sideways)
 
 
+@jax.jit
 def _body_span(areas: Int[Array, " n"]) -> tuple[Array, Array]:
     """The heaviest unbroken run of a projection, with the runs that are within reach of it."""
     length = len(areas)

@@ -22,9 +22,10 @@ _LAGS = 128
 _GRID = 4096  # bin k of a spectrum is k / _GRID cycles a frame
 
 # The strongest rhythm is the step from the side, but the whole cycle from elsewhere. It is the
-# cycle if the steps show as its overtone or if it is mostly a sway from left to right, unless
-# the aspect ratio swings as it only does from the side. Set on CASIA-B subjects 001-074.
-_OVERTONE, _SWAY, _SIDE_SWING = 0.1, 0.6, 0.06
+# cycle if it is mostly a sway from left to right, or if the steps show as its overtone. A step
+# has an overtone too, the more so the wider the aspect ratio swings.
+# The thresholds were set on CASIA-B subjects 001-074 and on synthetic walkers.
+_SWAY, _OVERTONE, _OVERTONE_PER_SWING = 0.6, 0.05, 1.7
 
 
 class PeriodAnalysis(NamedTuple):
@@ -54,7 +55,7 @@ def _measure(frames: Float[Array, "time h w"]) -> Float[Array, "time signals"]:
 
 
 def _detrend(signals: Float[Array, "time n"], seen: Bool[Array, " time"]) -> Array:
-    """Remove the running mean, and clip the spikes that bad segmentation causes."""
+    """Remove the running mean, and damp the spikes that bad segmentation causes."""
     weight = seen.astype(signals.dtype)[:, None]
 
     def running_sum(x: Array) -> Array:
@@ -66,7 +67,9 @@ def _detrend(signals: Float[Array, "time n"], seen: Bool[Array, " time"]) -> Arr
     signals -= running_sum(signals * weight) / jnp.maximum(running_sum(weight), 1)
     limit = 2 * mean(jnp.abs(signals))
     signals = jnp.clip(signals, -limit, limit)
-    return (signals - mean(signals)) * weight
+    signals = (signals - mean(signals)) * weight
+    outlying = (signals**2 / (mean(signals**2) + 1e-8)).mean(1, keepdims=True)
+    return signals / jnp.maximum(outlying / 1.5, 1)
 
 
 def _autocorrelate(signals: Float[Array, "time n"]) -> Float[Array, "lags n"]:
@@ -76,10 +79,17 @@ def _autocorrelate(signals: Float[Array, "time n"]) -> Float[Array, "lags n"]:
     return jnp.fft.irfft(spectrum.real**2 + spectrum.imag**2, length, axis=0)[:_LAGS]
 
 
-def _spectra(correlations: Float[Array, "lags n"]) -> Float[Array, "n bins"]:
-    """Power by frequency. Far lags are faded, so that a walker may change pace in a long clip."""
-    taper = np.cos(np.pi / 2 * np.arange(_LAGS) / _LAGS) * np.r_[0.5, np.ones(_LAGS - 1)]
-    return jnp.fft.rfft(correlations.T * taper.astype(correlations.dtype)[None], _GRID).real
+def _spectra(
+    correlations: list[Float[Array, " lags"]], overlap: Float[Array, " lags"], lags: int
+) -> Float[Array, "n bins"]:
+    """At each frequency, the variance that a pure tone there would need, judged from near lags.
+
+    Far lags are faded, so that a walker may change pace in a long clip.
+    """
+    taper = np.cos(np.pi / 2 * np.arange(lags) / lags) * np.r_[0.5, np.ones(lags - 1)]
+    taper = taper.astype(overlap.dtype)
+    spectra = jnp.fft.rfft(jnp.stack(correlations)[:, :lags] * taper[None], _GRID).real
+    return 2 * spectra / jnp.maximum((overlap[:lags] * taper).sum(), 1)
 
 
 def _strongest(power: Float[Array, " bins"], low: ArrayLike, high: ArrayLike) -> Array:
@@ -99,14 +109,17 @@ def analyse_period(aligned: Shaped[Array, "time h w"]) -> PeriodAnalysis:
     together = correlations.sum(1)
     # Scaled to unit variance, every signal has an equal vote.
     votes = (correlations / (correlations[:1] + 1e-6)).mean(1) * overlap[0]
-    curves = [together, correlations[:, -_BANDS:].sum(1), correlations[:, 0], votes, overlap]
-    *spectra, window = _spectra(jnp.stack(curves, axis=1))
-    # Each becomes the variance that a pure tone at that frequency would have.
-    power, sway, swing, share = (2 * spectrum / jnp.maximum(window[0], 1) for spectrum in spectra)
+    curves = [together, correlations[:, -_BANDS:].sum(1), correlations[:, 0]]
+    power, sway, swing = _spectra(curves, overlap, _LAGS)
+    (share,) = _spectra([votes], overlap, _LAGS // 2)
 
-    peak = _strongest(power, _GRID / LONGEST, 2 * _GRID / SHORTEST)
-    is_cycle = (power[2 * peak] > _OVERTONE * power[peak]) | (sway[peak] > _SWAY * power[peak])
-    is_cycle &= swing[peak] < (_SIDE_SWING / 2) ** 2
+    # Noise is strongest at low frequencies, and unlike a gait it has no overtone.
+    bins = np.arange(_GRID // 4, dtype=dtype)
+    salience = (power[: len(bins)] + power[:-1:2]) * bins**0.3
+    peak = _strongest(salience, _GRID / LONGEST, 2 * _GRID / SHORTEST)
+    deviation = 2 * jnp.sqrt(jnp.maximum(swing[peak], 0))  # of the aspect ratio
+    overtone = jnp.maximum(_OVERTONE, _OVERTONE_PER_SWING * deviation)
+    is_cycle = (power[2 * peak] > overtone * power[peak]) | (sway[peak] > _SWAY * power[peak])
     rough = jnp.where(is_cycle, 2 * peak, peak).astype(dtype)
 
     with_cycle = share + jnp.repeat(share, 2)[: len(share)]
