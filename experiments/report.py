@@ -25,14 +25,16 @@ div, pre { overflow-x: auto }
 """
 
 
+def table_as_text(table: Table, data_name: str) -> str:
+    lines = [table.header, *table.rows]
+    widths = [max(len(line[i]) for line in lines) for i in range(len(table.header))]
+    body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    return "\n".join([f"{table.title} ({data_name})", *body])
+
+
 def as_text(results: Results, data_name: str) -> str:
-    blocks = []
-    for table in results.tables:
-        lines = [table.header, *table.rows]
-        widths = [max(len(line[i]) for line in lines) for i in range(len(table.header))]
-        body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-        blocks.append("\n".join([f"{table.title} ({data_name})", *body]))
-    return "\n\n".join([*blocks, "\n".join(results.notes)])
+    tables = [table_as_text(table, data_name) for table in results.tables]
+    return "\n\n".join([*tables, "\n".join(results.notes)])
 
 
 def write(results: Results, about: dict[str, Any], workdir: Path) -> Path | None:

@@ -15,7 +15,17 @@ from gaitjax.io.dataset import Dataset
 from gaitjax.io.load import load_dataset
 from gaitjax.io.synthetic import synthetic_dataset
 
-from . import dictionaries, report, structure_sparsity
+from . import (
+    dictionaries,
+    missing_views,
+    multi_to_one,
+    report,
+    robust,
+    robust_ablations,
+    structure_sparsity,
+    view_ablations,
+    view_transform,
+)
 from .results import Results
 from .settings import parse_command_line, require, require_choice, require_range
 from .sparse_coding import SOLVERS
@@ -26,6 +36,12 @@ from .work import Work, join_hosts
 EXPERIMENTS = {
     "structure_sparsity": structure_sparsity,
     "dictionaries": dictionaries,
+    "robust": robust,
+    "robust_ablations": robust_ablations,
+    "view_transform": view_transform,
+    "view_ablations": view_ablations,
+    "multi_to_one": multi_to_one,
+    "missing_views": missing_views,
 }
 
 
@@ -60,7 +76,7 @@ def run(config: ConfigDict, workdir: str | Path) -> Results:
     require(workdir.is_dir() or not workdir.exists(), f"the workdir {workdir} is not a folder")
     if jax.process_index() == 0:
         workdir.mkdir(parents=True, exist_ok=True)
-    data = _load(config)
+    data = load_data(config)
     versions = {name: metadata.version(name) for name in ("gaitjax", "jax", "jaxlib", "numpy")}
     about = {
         "config": config.to_dict(),
@@ -90,9 +106,9 @@ def run(config: ConfigDict, workdir: str | Path) -> Results:
     return results
 
 
-def _load(config: ConfigDict) -> Dataset:
+def load_data(config: ConfigDict) -> Dataset:
+    experiment = EXPERIMENTS[config.experiment]
+    options = experiment.load_options(config) if hasattr(experiment, "load_options") else {}
     if config.data.path:
-        experiment = EXPERIMENTS[config.experiment]
-        options = experiment.load_options(config) if hasattr(experiment, "load_options") else {}
         return load_dataset(Path(config.data.path).expanduser(), **options)
-    return synthetic_dataset(config.data.subjects, config.data.seed)
+    return synthetic_dataset(config.data.subjects, config.data.seed, **options)

@@ -13,9 +13,9 @@ from gaitjax.linalg import as_float, matmul
 from gaitjax.solvers.dictionary import Dictionary, factorize
 from gaitjax.solvers.half_quadratic import half_quadratic
 from gaitjax.solvers.implicit import coef_tangent
-from gaitjax.solvers.problem import Problem, relative_gap
+from gaitjax.solvers.problem import Problem, lay_out, relative_gap
 from gaitjax.solvers.rounds import Method, Stopping, run_rounds
-from gaitjax.solvers.splitting import SPLITTING
+from gaitjax.solvers.schedule import SPLITTING
 
 
 class Solution(NamedTuple):
@@ -165,6 +165,7 @@ def _solve_batch(
     # Beyond this the objective is quadratic to rounding error, and squares would overflow.
     largest_eps = jnp.finfo(y.dtype).eps ** -2
     eps = jnp.minimum((jnp.sqrt(eps) / length[:, 0, 0]) ** 2, largest_eps)
-    end = run_rounds(method, Problem(dictionary.basis, (target / length).T, eps), stop)
+    basis = lay_out(dictionary.basis, targets=y[..., 0].size)
+    end = run_rounds(method, Problem(basis, (target / length).T, eps), stop)
     coef = end.coef.transpose(0, 3, 2, 1) * length[..., None]
     return coef, end.steps, relative_gap(end)

@@ -20,7 +20,8 @@ from gaitjax.solvers.problem import (
     upper_bound,
 )
 from gaitjax.solvers.rounds import Method, Stopping, unless_finished
-from gaitjax.solvers.splitting import CERTIFY, run_stage
+from gaitjax.solvers.schedule import CERTIFY
+from gaitjax.solvers.splitting import run_stage
 
 _FIRST_ROUND_STEPS = 16
 _LATER_ROUND_STEPS = 4
@@ -43,7 +44,7 @@ def _advance(
     grams: Grams,
     momentum: float,
 ) -> Iterate:
-    groups = problem.basis.shape[1]
+    groups = problem.basis.grouped.shape[1]
     rounding = jnp.finfo(iterate.coef.dtype).eps
     # A weight of zero would stay zero. This floor costs the objective a fraction of `tol`.
     least = 0.3 * jnp.maximum(stop.tol, 300 * rounding) * iterate.lower / groups
@@ -75,7 +76,7 @@ def _advance(
 
 def _group_grams(problem: Problem) -> tuple[Grams]:
     """The lower triangle of each `Q_g' Q_g`, where there are enough probes to repay it."""
-    basis = problem.basis
+    basis = problem.basis.grouped
     row, column = np.tril_indices(basis.shape[-1])
     needed = basis.shape[1] * len(row) * basis.dtype.itemsize
     if problem.target.shape[-1] < _GRAMS_FROM_PROBES or needed > _MOST_GRAM_BYTES:
@@ -85,11 +86,11 @@ def _group_grams(problem: Problem) -> tuple[Grams]:
 
 def _weighted_multipliers(problem: Problem, radius: PerGroup, grams: Grams) -> Dual:
     """`(X P^-1 X')^-1 y` for each probe, where `P^-1` holds each group's radius."""
-    basis = problem.basis
+    basis = problem.basis.grouped
     rank = basis.shape[-1]
     place = np.zeros((rank, rank), np.int32)
     place[np.tril_indices(rank)] = np.arange(rank * (rank + 1) // 2)
-    unspanned = (jnp.sum(basis**2, axis=(0, 1)) < 0.5).astype(basis.dtype)
+    unspanned = (~problem.basis.spanned).astype(basis.dtype)
 
     def solve_one(inputs: tuple[Array, Array]) -> Array:
         weights, target = inputs

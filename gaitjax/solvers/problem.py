@@ -10,8 +10,9 @@ Probes lie along the last axis, so every step is two matrix products and contigu
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from gaitjax.linalg import matmul
 
@@ -21,10 +22,34 @@ PerGroup = Float[Array, "groups probes"]
 PerProbe = Float[Array, " probes"]
 
 _MOST_TERMS_UNROLLED = 64
+# Below these sizes matrix products are too cheap for bfloat16 to pay.
+_BFLOAT16_FROM_ENTRIES = 100_000
+_BFLOAT16_FROM_TARGETS = 16
+
+
+class Basis(NamedTuple):
+    """`Q`, in each layout and precision that the steps use."""
+
+    grouped: Float[Array, "size groups rank"]
+    columns: Float[Array, "rank atoms"]
+    quick_rows: Float[Array, "atoms rank"]
+    quick_columns: Float[Array, "rank atoms"]
+    spanned: Bool[Array, " rank"]
+    sharing: Float[Array, ""]  # about how many groups a solution uses
+
+
+def lay_out(grouped: Float[Array, "size groups rank"], targets: int) -> Basis:
+    rows = grouped.reshape(-1, grouped.shape[-1])
+    large = rows.size >= _BFLOAT16_FROM_ENTRIES and targets >= _BFLOAT16_FROM_TARGETS
+    quick = jnp.bfloat16 if large and rows.dtype == jnp.float32 else rows.dtype
+    spanned = (rows != 0).any(axis=0)
+    sharing = jnp.minimum((grouped != 0).any(axis=(0, 2)).sum(), spanned.sum()).astype(rows.dtype)
+    basis = Basis(grouped, rows.T, rows.astype(quick), rows.T.astype(quick), spanned, sharing)
+    return jax.lax.optimization_barrier(basis)  # or XLA would transpose again at every step
 
 
 class Problem(NamedTuple):
-    basis: Float[Array, "size groups rank"]
+    basis: Basis
     target: Dual  # of length 1
     eps: PerProbe
 
@@ -40,16 +65,16 @@ class Iterate(NamedTuple):
     memory: Float[Array, "slots groups probes"]  # what a method carries from round to round
 
 
-def combine(basis: Float[Array, "size groups rank"], coef: Coef) -> Dual:
+def combine(basis: Basis, coef: Coef) -> Dual:
     """`Q' coef`."""
-    rows = basis.reshape(-1, basis.shape[-1])
-    return matmul(rows.T, coef.reshape(len(rows), -1)).reshape(-1, *coef.shape[2:])
+    product = matmul(basis.columns, coef.reshape(basis.columns.shape[1], -1))
+    return product.reshape(-1, *coef.shape[2:])
 
 
-def correlate(basis: Float[Array, "size groups rank"], dual: Dual) -> Coef:
+def correlate(basis: Basis, dual: Dual) -> Coef:
     """`Q dual`."""
-    product = matmul(basis.reshape(-1, len(dual)), dual.reshape(len(dual), -1))
-    return product.reshape(*basis.shape[:2], *dual.shape[1:])
+    product = matmul(basis.grouped.reshape(-1, len(dual)), dual.reshape(len(dual), -1))
+    return product.reshape(*basis.grouped.shape[:2], *dual.shape[1:])
 
 
 def squared_norms(coef: Coef) -> PerGroup:
