@@ -59,15 +59,19 @@ def _make_folder(folder: Path) -> None:
         raise InputError(f"cannot write to the folder {folder}")
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
 def _summary(data: Dataset, out: Path) -> str:
     _, height, width = data.templates.shape
     counts = [
-        f"{len(data):,} templates of {height}x{width}",
-        f"{len(set(data.subject)):,} subjects",
-        f"{len(set(data.view))} views",
+        f"{_count(len(data), 'template')} of {height}x{width}",
+        _count(len(set(data.subject)), "subject"),
+        _count(len(set(data.view)), "view"),
     ]
     if data.frames is not None:
-        counts.append(f"from {data.frames.sum():,} frames")
+        counts.append(f"from {_count(data.frames.sum(), 'frame')}")
     lines = [f"Wrote {out}: {data.name}, {', '.join(counts)}"]
     if data.partial.any():
         row = data.partial.argmax()

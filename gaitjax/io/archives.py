@@ -77,7 +77,8 @@ def _members(file: Path, allowed: int, label: str) -> Iterator[_Member]:
                 yield _Member(_zip_name(item), item.file_size, opener)
         return
     with tarfile.open(file) as tape:
-        for entry in tape:
+        while entry := tape.next():
+            vars(tape)["members"].clear()  # or it keeps a record of each of a million frames
             if entry.isdir():
                 yield _Member(entry.name, 0, None)
             else:

@@ -57,13 +57,37 @@ def _file_parts(folder: Folder, index: int) -> Parts:
     return (*folder.parts, PurePath(folder.names[index]).stem)
 
 
+def photographs_error(example: str) -> InputError:
+    return InputError(
+        f"the images are photographs, not silhouettes (such as {example!r}); "
+        "segment the walker from the background first"
+    )
+
+
 def _hold_geis(folders: list[Folder], source: Parts) -> bool:
     """Whether each image is a recording of its own, judged from a sample of the folders."""
-    sample = folders[:: max(len(folders) // 15, 1)]
-    if 2 * sum(names_a_gei(source + _file_parts(folder, -1)) for folder in sample) > len(sample):
+    sample = [(f, len(f.names) // 2) for f in folders[:: max(len(folders) // 12, 1)]]
+
+    def most(pictures: list[tuple[Folder, int]]) -> bool:
+        return 2 * len(pictures) > len(sample)
+
+    if most([(f, i) for f, i in sample if names_a_gei(source + _file_parts(f, i))]):
         return True
-    small = [folder for folder in sample if len(folder.names) <= _MOST_GEIS]
-    return 2 * sum(images.looks_averaged(folder.read(-1)) for folder in small) > len(sample)
+    few = [(f, i) for f, i in sample if len(f.names) <= _MOST_GEIS]
+    if most([(f, i) for f, i in few if images.looks_averaged(f.read(i))]):
+        return True
+    photographs = [(f, i) for f, i in sample if images.looks_photographed(f.read(i))]
+    if most(photographs):
+        raise photographs_error(Folder.path(*photographs[0]))
+    return False
+
+
+def _named_by_folder(pickles: list[Folder]) -> bool:
+    """Whether the files lie as OpenGait writes them, and not as `person/walk.pkl`."""
+    if any(len(folder.names) > 1 for folder in pickles):
+        return False
+    siblings = len(pickles) > 1 and len({folder.parts[:-1] for folder in pickles}) == 1
+    return not siblings or all(_file_parts(f, 0)[-1:] == f.parts[-1:] for f in pickles)
 
 
 def find_clips(folders: list[Folder], source: Parts, skipped: skips.Tally) -> list[Clip]:
@@ -85,8 +109,7 @@ def find_clips(folders: list[Folder], source: Parts, skipped: skips.Tally) -> li
         skipped.add(skips.STRAY, folder.path(0), len(folder.names))
     if chosen is pictures and not _hold_geis(pictures, source):
         return [Clip(Kind.FRAMES, folder.parts, folder) for folder in pictures]
-    # OpenGait gives each file a folder of its own, and the file's name then adds nothing.
-    if chosen is pickles and all(len(f.names) == 1 and len(f.parts) != 1 for f in pickles):
+    if chosen is pickles and _named_by_folder(pickles):
         return [Clip(Kind.OPENGAIT, folder.parts, folder) for folder in pickles]
     kind = Kind.OPENGAIT if chosen is pickles else Kind.GEI
     return [

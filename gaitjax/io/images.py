@@ -12,13 +12,12 @@ from gaitjax.io import skips
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
 _GREY_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08\x00", re.DOTALL)  # 8 bits a pixel
 _MAX_PIXELS = 2**26  # twice an 8K frame
-_TOO_LARGE = f"images of over {_MAX_PIXELS:,} pixels"
 _GREY = 0.15  # levels this far from both black and white, as a share of the range, are grey
 
 
 def _check_size(width: int, height: int) -> None:
     if width * height > _MAX_PIXELS:
-        raise skips.Unusable(_TOO_LARGE)
+        raise skips.Unusable(skips.TOO_LARGE)
 
 
 def _decode(data: bytes, as_mask: bool) -> np.ndarray:
@@ -34,7 +33,7 @@ def _decode(data: bytes, as_mask: bool) -> np.ndarray:
             return np.asarray(image)  # the indices, since two colours may be equally bright
         return _levels(image)
     except Image.DecompressionBombError as error:
-        raise skips.Unusable(_TOO_LARGE) from error
+        raise skips.Unusable(skips.TOO_LARGE) from error
     except (skips.Unusable, MemoryError):
         raise
     except Exception as error:  # all that the decoders promise to raise
@@ -125,8 +124,16 @@ def decode_gei(data: bytes, size: int) -> np.ndarray:
     if height != size:
         gei = fit_width(gei) if width > height else gei
         shape = max(round(gei.shape[1] * size / height), 1), size
-        gei = np.asarray(Image.fromarray(gei).resize(shape, Image.Resampling.BILINEAR))
+        gei = np.asarray(Image.fromarray(gei).resize(shape, Image.Resampling.BICUBIC))
     return np.clip(fit_width(gei), 0, 1)
+
+
+def looks_photographed(data: bytes) -> bool:
+    try:
+        decode_mask(data)
+    except skips.Unusable as reason:
+        return str(reason) == skips.PHOTOGRAPH
+    return False
 
 
 def looks_averaged(data: bytes) -> bool:

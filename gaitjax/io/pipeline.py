@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io import archives, skips
-from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips
+from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips, photographs_error
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.journal import Journal
 from gaitjax.io.layouts import Label, Layout, recognise
@@ -170,8 +170,6 @@ def build_dataset(
             if template is None:
                 photographed += any(skip.reason == skips.PHOTOGRAPH for skip in left_out)
                 skipped.add(skips.NO_WALKER, clip.path(), clip.kind is Kind.FRAMES)
-                if photographed > len(kept) + 20:
-                    break
             elif kept and kept[-1][0] == label:
                 if not np.array_equal(templates[len(kept) - 1], template.gei):
                     raise InputError(
@@ -186,10 +184,7 @@ def build_dataset(
                 kept.append((label, clip, template.frames, template.period))
 
     if photographed > len(kept):
-        raise InputError(
-            f"{source} holds photographs, not silhouettes (such as "
-            f"{skipped[skips.PHOTOGRAPH].example!r}); segment the walker from the background first"
-        )
+        raise photographs_error(skipped[skips.PHOTOGRAPH].example)
     if not kept:
         raise nothing_usable(source, skipped)
     labels, _, frames, periods = zip(*kept, strict=True)

@@ -8,6 +8,7 @@ from gaitjax.io.names import as_label
 BLANK = "blank frames"
 DAMAGED = "empty, truncated or damaged files"
 PHOTOGRAPH = "images that look like photographs, not silhouettes"
+TOO_LARGE = "images past the size limit"
 EMPTY_FOLDER = "empty folders"
 OTHER_FILE = "files that are neither images nor OpenGait files"
 STRAY = "files outside the layout"

@@ -1,0 +1,150 @@
+"""The `prepare` command, its file format and its cache."""
+
+import shutil
+import stat
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gait_files import labels, save_clip, save_tree, walk, write
+
+from gaitjax.errors import InputError
+from gaitjax.experiments.prepare import main
+from gaitjax.experiments.template_pictures import contact_sheet
+from gaitjax.io import pipeline
+from gaitjax.io.dataset import Preparation, Protocol, Skip
+from gaitjax.io.load import load_dataset
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAITJAX_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return save_tree(tmp_path / "tree")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The clips that were made into templates, and not taken from the cache."""
+    paths, finish = [], pipeline.finish
+
+    def recording(clip, decoded, settings):
+        paths.append(clip.path())
+        return finish(clip, decoded, settings)
+
+    monkeypatch.setattr(pipeline, "finish", recording)
+    return paths
+
+
+def test_the_file_holds_what_loading_the_source_gives(tree, cache, capsys):
+    write(tree / "bob/walk1/099.png", b"")
+    save_clip(tree / "bob/walk3", walk(frames=5))
+    out = tree / "out.npz"
+    main([str(tree), f"--out={out}", "--alignment=height", "--frequency"])
+    summary = capsys.readouterr().out
+    assert "5 templates" in summary and "damaged files: 1" in summary and "bob/walk3" in summary
+    stored = load_dataset(out, frequency=True)
+    direct = load_dataset(tree, alignment="height", frequency=True, cache=False)
+    np.testing.assert_equal(vars(stored), vars(direct))
+    assert load_dataset(out).frequency is None
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (out, cache)] == [0o600, 0o700]
+    with pytest.raises(InputError, match="not made with alignment='stretch'"):
+        load_dataset(out, alignment="stretch")
+
+
+def test_a_version_1_file_still_opens():
+    data = load_dataset(Path(__file__).parent / "data" / "prepared-v1.npz", frequency=True)
+    assert labels(data) == [("alice", "walk1", 0), ("bob", "coat1", 90)]
+    np.testing.assert_array_equal(data.templates.ravel(), np.arange(128) / 128)
+    np.testing.assert_array_equal(data.frequency[:, 2], data.templates / 4)
+    assert (data.frames.tolist(), data.partial.tolist()) == ([60, 9], [False, True])
+    assert data.preparation == Preparation(8, "height", True, True)
+    assert data.protocol == Protocol("walk1", "alice", "bob")
+    assert data.skipped == (Skip("blank frames", 3, "bob/coat1/090/1.png"),)
+
+
+def test_only_what_changed_is_prepared_again(tree, computed):
+    first = load_dataset(tree)
+    assert load_dataset(tree).fingerprint() == first.fingerprint() and len(computed) == 4
+    save_clip(tree / "bob/walk1", walk(2))
+    shutil.rmtree(tree / "alice/walk2")
+    changed = load_dataset(tree)
+    assert computed[4:] == ["bob/walk1"]
+    assert changed.fingerprint() == load_dataset(tree, cache=False).fingerprint()
+    assert load_dataset(tree, whole_cycles=True).fingerprint() != changed.fingerprint()
+
+
+def test_an_interrupted_run_resumes(tree, computed, monkeypatch):
+    finish = pipeline.finish
+
+    def interrupted(clip, decoded, settings):
+        if clip.path() == "bob/walk2":
+            raise KeyboardInterrupt
+        return finish(clip, decoded, settings)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pipeline, "finish", interrupted)
+        load_dataset(tree, frequency=True)
+    resumed = load_dataset(tree, frequency=True)
+    assert computed[3:] == ["bob/walk2"]
+    assert resumed.fingerprint() == load_dataset(tree, frequency=True, cache=False).fingerprint()
+
+
+def test_a_damaged_cache_is_made_again(tree, cache):
+    first = load_dataset(tree)
+    for file in filter(Path.is_file, cache.rglob("*")):
+        file.write_bytes(file.read_bytes()[:-30])
+    assert load_dataset(tree).fingerprint() == first.fingerprint()
+
+
+def test_worker_processes_give_the_same_result(tree, monkeypatch):
+    alone = load_dataset(tree, cache=False, workers=1)
+    monkeypatch.setattr(pipeline, "_WORTH_PROCESSES", 0)
+    assert load_dataset(tree, cache=False, workers=2).fingerprint() == alone.fingerprint()
+
+
+def test_a_full_disk_leaves_the_old_file(tree, tmp_path, monkeypatch):
+    out = tmp_path / "out" / "data.npz"
+    main([str(tree), f"--out={out}"])
+    before = out.read_bytes()
+
+    def fail(stream, **_):
+        stream.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(InputError, match="No space left"):
+        main([str(tree), f"--out={out}"])
+    assert out.read_bytes() == before and list(out.parent.iterdir()) == [out]
+
+
+def test_bad_arguments_stop_it_before_any_work(tree, tmp_path, computed):
+    np.savez(tmp_path / "mine.npz", x=np.ones((2, 2)), y=[1, 2])
+    for cause, arguments in {
+        "required: --out": [tree],
+        "must name an .npz": [tree, "--out", tmp_path],
+        "not a prepared file": [tree, "--out", tmp_path / "mine.npz"],
+        "source itself": [tmp_path / "mine.npz", "--out", tmp_path / "mine.npz"],
+        "cannot write": [tree, "--out", tmp_path / "mine.npz" / "x.npz"],
+        "needs frames": [tmp_path / "mine.npz", "--out", tmp_path / "x.npz", "--frequency"],
+    }.items():
+        with pytest.raises(InputError, match=cause):
+            main(list(map(str, arguments)))
+    assert not computed
+
+
+def test_figures_show_names_as_plain_text(tmp_path):
+    tree = save_tree(tmp_path / "tree", (r"$\notmath$", "李"))
+    main([str(tree), f"--out={tmp_path / 'o.npz'}", f"--figures={tmp_path / 'figures'}"])
+    assert {file.name for file in (tmp_path / "figures").iterdir()} == {
+        "period.png",
+        "templates.png",
+    }
+    data = load_dataset(tree)
+    (axes,) = contact_sheet(data, data.templates, "title").axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == [r"$\notmath$", "李"]
+    np.testing.assert_array_equal(axes.images[0].get_array()[65:129, :64], data.templates[2])
