@@ -1,10 +1,13 @@
-"""Accuracy measures over errors `[probe, subject]`, where a lower error is a better match."""
+"""Accuracy measures over errors `[probe, subject]`, where a lower error is a better match.
+
+A subject with no gallery entry has an infinite error. Their probes stay in every count, as misses.
+"""
 
 import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from gaitjax.linalg import as_float
 
@@ -44,3 +47,92 @@ def bootstrap_interval(
     drawn = jax.random.randint(key, (resamples, len(hits)), 0, len(hits))
     rates = hits[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
     return jnp.quantile(rates, jnp.array([0.025, 0.975], hits.dtype))
+
+
+@functools.partial(jax.jit, static_argnames="longest")
+def cumulative_match(
+    places: Int[ArrayLike, "*probes"], longest: int, counted: Bool[ArrayLike, "*#probes"] = True
+) -> Float[Array, " longest"]:
+    """The CMS curve of the `counted` probes' `ranks`. Entry `k - 1` is the rank-k accuracy.
+
+    >>> cumulative_match(jnp.array([1, 1, 3, 9]), longest=3).tolist()
+    [0.5, 0.5, 0.75]
+    """
+    places = jnp.asarray(places)
+    weights = jnp.broadcast_to(jnp.asarray(counted), places.shape).ravel().astype(jnp.int32)
+    within = jnp.cumsum(jax.ops.segment_sum(weights, places.ravel() - 1, longest))
+    return as_float(within) / as_float(weights.sum())
+
+
+@jax.jit
+def average_precision(
+    errors: Float[ArrayLike, "*probes items"], relevant: Bool[ArrayLike, "*probes items"]
+) -> Float[Array, " *probes"]:
+    """Each probe's mean precision at its relevant items; the mean over probes is the mAP.
+
+    With one relevant item it is 1 / rank. Ties and NaN count against a probe, and one with no
+    relevant item scores 0.
+
+    >>> average_precision(jnp.arange(4.0), jnp.array([True, False, False, True])).tolist()
+    0.75
+    """
+
+    def one_probe(errors: Array, relevant: Array) -> Array:
+        found, accepted = _accepted(errors, relevant)
+        precision = jnp.where(relevant, found / accepted, 0)
+        return precision.sum() / jnp.maximum(relevant.sum(dtype=found.dtype), 1)
+
+    return jnp.vectorize(one_probe, signature="(n),(n)->()")(as_float(errors), relevant)
+
+
+@jax.jit
+def roc_curve(
+    errors: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]
+) -> tuple[Float[Array, " points"], Float[Array, " points"]]:
+    """The false and true accept rates as the threshold rises through the errors, from (0, 0).
+
+    Tied errors repeat a point, so that the shape does not depend on the values.
+
+    >>> false, true = roc_curve(jnp.array([0.3, 0.1, 0.2]), jnp.array([False, True, False]))
+    >>> false.tolist(), true.tolist()
+    ([0.0, 0.0, 0.5, 1.0], [0.0, 1.0, 1.0, 1.0])
+    """
+    true, accepted = _accepted(as_float(errors).ravel(), jnp.ravel(genuine))
+    false, true = (jnp.pad(jnp.sort(count), (1, 0)) for count in (accepted - true, true))
+    return false / false[-1], true / true[-1]
+
+
+@jax.jit
+def equal_error_rate(
+    errors: Float[ArrayLike, "*pairs"], genuine: Bool[ArrayLike, "*pairs"]
+) -> Float[Array, ""]:
+    """The rate at which false accepts equal false rejects, interpolated along the ROC curve.
+
+    >>> equal_error_rate(jnp.arange(4.0), jnp.array([True, False, True, False])).tolist()
+    0.5
+    """
+    false, true = roc_curve(errors, genuine)
+    return jnp.interp(jnp.ones((), false.dtype), false + true, false)
+
+
+@jax.jit
+def cross_view_mean(cells: Float[ArrayLike, "*batch views views"]) -> Float[Array, " *batch"]:
+    """The plain mean of the cells where probe and gallery views differ. NaN cells are left out.
+
+    >>> cross_view_mean(jnp.array([[100.0, 40.0], [60.0, 100.0]])).tolist()
+    50.0
+    """
+    cells = as_float(cells)
+    same_view = jnp.broadcast_to(jnp.eye(cells.shape[-1], dtype=bool), cells.shape)
+    return jnp.nanmean(jnp.where(same_view, jnp.nan, cells), axis=(-2, -1))
+
+
+def _accepted(
+    errors: Float[Array, " n"], genuine: Bool[Array, " n"]
+) -> tuple[Float[Array, " n"], Float[Array, " n"]]:
+    """With each error as the threshold, how many genuine pairs pass and how many in all."""
+    errors = jnp.where(jnp.isnan(errors), jnp.inf, errors)
+    order = jnp.argsort(errors)
+    accepted = jnp.searchsorted(errors[order], errors, side="right")
+    found = jnp.cumsum(genuine[order], dtype=jnp.int32)[accepted - 1]
+    return found.astype(errors.dtype), accepted.astype(errors.dtype)

@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaitjax.views.holes import fill_holes
-from gaitjax.views.vtm import complete_views, fit_vtm, transform_view, transform_views
+from gaitjax.views.vtm import (
+    complete_views,
+    fit_vtm,
+    transform_all_pairs,
+    transform_view,
+    transform_views,
+)
 
 SUBJECTS, VIEWS, DIM = 12, 5, 20
 seeds = st.integers(0, 2**32 - 1)
@@ -96,7 +102,7 @@ def test_holes_are_recovered_even_when_no_subject_is_complete(seed):
     training, _ = low_rank(seed, rank=2, dtype=np.float64)
     present = np.arange(SUBJECTS)[:, None] % VIEWS != np.arange(VIEWS)
     with jax.enable_x64():
-        filled = np.asarray(fill_holes(np.where(present[..., None], training, np.nan), present))
+        filled = np.asarray(fill_holes(np.where(present[..., None], training, np.nan), present)[0])
     np.testing.assert_array_equal(filled[present], training[present])
     np.testing.assert_allclose(filled, training, atol=1e-6)
 
@@ -142,3 +148,22 @@ def test_ranks_and_source_sets_can_be_swept_by_vmap():
     swept = jax.jit(jax.vmap(jax.vmap(moved, (None, 0)), (0, None)))(ranks, masks)
     expected = [[numpy_transform(training, x, m, 4, r, True) for m in masks] for r in ranks]
     np.testing.assert_allclose(swept, expected, atol=1e-4)
+
+
+def test_all_pairs_agree_with_one_pair_at_a_time():
+    training, x = noise(6)
+    pairs = transform_all_pairs(fit_vtm(np.float32(training), rank=7), np.float32(x))
+    for source, target in np.ndindex(VIEWS, VIEWS):
+        expected = numpy_transform(training, x, [source], target, 7, True)
+        np.testing.assert_allclose(pairs[:, source, target], expected, atol=1e-4)
+
+
+@given(seeds)
+def test_a_filled_hole_does_not_make_its_view_amplify_strangers(seed):
+    """An unusual subject's filled view is a mix of the others, so `P_k` is nearly singular."""
+    training, strangers = (np.float32(x) for x in noise(seed, dim=200))
+    training[4] *= 3
+    present = np.ones((SUBJECTS, VIEWS), bool)
+    present[4, 0] = False
+    moved = transform_view(fit_vtm(training, present, rank=10), strangers[:, 0], 0, 1)
+    assert np.linalg.norm(moved) < np.linalg.norm(strangers[:, 1])

@@ -101,3 +101,12 @@ def test_nearest_neighbour_finds_normal_walks_easy_and_coats_hard():
 def test_impossible_sets_are_refused(settings):
     with pytest.raises(InputError, match="synthetic walkers need"):
         synthetic_dataset(**settings)
+
+
+def test_from_the_side_the_second_harmonic_dominates():
+    """Two steps make a cycle, and in profile they look nearly alike."""
+    data = synthetic_dataset(2, views=(90,), frequency=True)
+    assert (data.frequency.sum((2, 3)).argmax(1) == 1).all()
+    np.testing.assert_allclose(
+        data.templates, synthetic_dataset(2, views=(90,)).templates, atol=1e-5
+    )

@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset, Protocol
-from gaitjax.silhouettes import align, gait_energy_image
+from gaitjax.silhouettes import align, frequency_feature, gait_energy_image
+from gaitjax.silhouettes.templates import HARMONICS
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker, vary_walker
 
 NAME = "synthetic walkers"
@@ -28,12 +29,16 @@ _HEADING_DEVIATION = 1.5  # degrees by which a walk strays from the marked line
 
 
 def synthetic_dataset(
-    subjects: int = 36, seed: int = 0, views: Sequence[int] = VIEWS, size: int = 64
+    subjects: int = 36,
+    seed: int = 0,
+    views: Sequence[int] = VIEWS,
+    size: int = 64,
+    frequency: bool = False,
 ) -> Dataset:
     """Gait energy images of `subjects` seeded walkers, each on ten walks seen from `views`.
 
     A third of the subjects are for training. A recording depends on the seed and its own labels
-    alone, so a smaller set is part of a larger one.
+    alone, so a smaller set is part of a larger one. `frequency` adds the frequency feature.
 
     >>> data = synthetic_dataset(subjects=3, views=(0, 90), size=16)
     >>> data.templates.shape, data.protocol.test_subjects
@@ -44,13 +49,17 @@ def synthetic_dataset(
     if not views or len(set(views)) < len(views):
         raise InputError(f"synthetic walkers need one or more distinct views, not {views}")
     key, numbers = jax.random.key(seed), range(1, subjects + 1)
-    templates = np.empty((subjects, len(SEQUENCES) * len(views), size, size), np.float32)
+    shape = subjects, len(SEQUENCES) * len(views)
+    templates = np.empty((*shape, size, size), np.float32)
+    harmonics = np.empty((*shape, HARMONICS if frequency else 0, size, size), np.float32)
     for number in tqdm(numbers, f"Rendering {NAME}", unit="subject", disable=None, leave=False):
-        templates[number - 1] = [
-            _record(key, number, walk, name.startswith("bg"), name.startswith("cl"), view, size)
+        recordings = [
+            _record(key, number, walk, name[:2] == "bg", name[:2] == "cl", view, size, frequency)
             for walk, name in enumerate(SEQUENCES)
             for view in map(int, views)
         ]
+        images = np.stack(recordings)
+        templates[number - 1], harmonics[number - 1] = images[:, 0], images[:, 1:]
 
     names = [f"{number:0{max(3, len(str(subjects)))}}" for number in numbers]
     labels = zip(*itertools.product(names, SEQUENCES, views), strict=True)
@@ -58,6 +67,7 @@ def synthetic_dataset(
     training = max(subjects // 3, 1)
     return Dataset(
         templates=templates.reshape(-1, size, size),
+        frequency=harmonics.reshape(-1, HARMONICS, size, size) if frequency else None,
         subject=subject,
         sequence=sequence,
         condition=sequence.astype("U2"),
@@ -71,7 +81,7 @@ def synthetic_dataset(
     )
 
 
-@functools.partial(jax.jit, static_argnames="size")
+@functools.partial(jax.jit, static_argnames=("size", "frequency"))
 def _record(
     key: PRNGKeyArray,
     subject: Int[Array, ""],
@@ -80,8 +90,9 @@ def _record(
     coat: Bool[Array, ""],
     view: Int[Array, ""],
     size: int,
-) -> Float[Array, "size size"]:
-    """One camera's template of one walk."""
+    frequency: bool,
+) -> Float[Array, "channels size size"]:
+    """One camera's GEI of one walk, followed by its harmonics if asked for."""
     person_key, wardrobe_key, walks_key = jax.random.split(jax.random.fold_in(key, subject), 3)
     gait_key, start_key, cameras_key = jax.random.split(jax.random.fold_in(walks_key, walk), 3)
     walker = vary_walker(gait_key, sample_walker(person_key))
@@ -92,4 +103,8 @@ def _record(
     )
     angle = view.astype(jnp.float32) + _HEADING_DEVIATION * stray
     frames = render_walk(jax.random.fold_in(cameras_key, view), walker, outfit, angle, times)
-    return gait_energy_image(align(frames, size))
+    aligned = align(frames, size)
+    energy = gait_energy_image(aligned)[None]
+    if not frequency:
+        return energy
+    return jnp.concatenate([energy, frequency_feature(aligned, _FRAMES_A_CYCLE)])

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from gaitjax.linalg import as_float, einsum, matmul, qr, svd
 from gaitjax.views.holes import fill_holes
 
 
@@ -17,8 +18,8 @@ class Vtm(NamedTuple):
 
     mean: Float[Array, "views dim"]
     projection: Float[Array, "views dim full_rank"]  # the paper's P_k
-    inverse: Float[Array, "views full_rank dim"]  # its pseudo-inverse
-    factor: Float[Array, "views small full_rank"]  # a small R_k with R_k' R_k = P_k' P_k
+    inverse: Float[Array, "views full_rank dim"]  # its pseudo-inverse, damped if k had holes
+    factor: Float[Array, "views full_rank full_rank"]  # R_k with R_k' R_k = P_k' P_k, damped alike
     rank: Int[Array, ""]
 
 
@@ -47,12 +48,14 @@ def fit_vtm(
     >>> int(fit_vtm(features).rank), int(fit_vtm(features, share=0.6).rank)
     (10, 6)
     """
-    if present is not None:
-        features = fill_holes(features, present)
+    features = as_float(features)
     subjects, views, dim = features.shape
+    doubt = jnp.zeros((subjects, views), features.dtype)
+    if present is not None:
+        features, doubt = fill_holes(features, present)
     mean = jnp.where(centre, features.mean(0), 0)
     columns = (features - mean[None]).reshape(subjects, -1).T
-    u, singular, _ = jnp.linalg.svd(columns, full_matrices=False)
+    u, singular, vt = svd(columns)
 
     # Centring leaves rounding errors on the scale of the uncentred features.
     kept = jnp.sum(singular > _noise_floor(features), dtype=jnp.int32)
@@ -60,10 +63,19 @@ def fit_vtm(
     kept = jnp.minimum(kept, jnp.maximum(wanted.astype(jnp.int32), 1))
     if rank is not None:
         kept = jnp.minimum(kept, jnp.asarray(rank, jnp.int32))
-    singular = jnp.where(jnp.arange(len(singular), dtype=jnp.int32) < kept, singular, 0)
-    projection = (u * singular[None]).reshape(views, dim, -1)
-    # One view at a time: batched factorisations can hang on CPU.
-    inverse, factor = jax.lax.map(lambda p: _invert(p, _noise_floor(projection)), projection)
+    keep = jnp.arange(len(singular), dtype=jnp.int32) < kept
+    projection = (u * jnp.where(keep, singular, 0)[None]).reshape(views, dim, -1)
+    intrinsic = jnp.where(keep[:, None], vt, 0).T
+
+    def invert(view: tuple[Array, Array]) -> tuple[Array, Array]:
+        # A filled hole is a mix of other columns, which leaves P_k nearly singular. Its doubt, as
+        # an extra row, damps the one direction that this view cannot tell.
+        p, doubt = view
+        stacked = jnp.concatenate([p, jnp.sqrt(doubt)[:, None] * intrinsic])
+        inverse, factor = _invert(stacked, _noise_floor(projection))
+        return inverse[:, :dim], factor
+
+    inverse, factor = jax.lax.map(invert, (projection, doubt.T))
     return Vtm(mean, projection, inverse, factor, kept)
 
 
@@ -104,7 +116,7 @@ def transform_views(
     factor = jnp.where(sources[:, None, None], vtm.factor, 0)
     inverse, _ = _invert(factor.reshape(-1, factor.shape[-1]), _noise_floor(vtm.factor))
     inverse = inverse.reshape(-1, *factor.shape[:2])
-    joint = jnp.einsum("qks,ksr,...kr->...q", inverse, factor, own, precision="highest")
+    joint = einsum("qks,ksr,...kr->...q", inverse, factor, own)
     return _appearance(vtm, joint, target)
 
 
@@ -125,17 +137,52 @@ def complete_views(
     return jnp.where(jnp.expand_dims(present[:, None], range(x.ndim - 2)), x, estimates)
 
 
+@jax.jit
+def transform_all_pairs(
+    vtm: Vtm, x: Float[Array, "*n views dim"]
+) -> Float[Array, "*n source target dim"]:
+    """Equation (7) from each view of `x` to every view, as one vmapped call.
+
+    >>> features = jax.random.normal(jax.random.key(0), (5, 11, 40))
+    >>> transform_all_pairs(fit_vtm(features), features).shape
+    (5, 11, 11, 40)
+    """
+    views = jnp.arange(len(vtm.mean))
+    to_each = jax.vmap(transform_view, (None, None, None, 0), -2)
+    return jax.vmap(to_each, (None, -2, 0, None), -3)(vtm, x, views, views)
+
+
+def compress(vtm: Vtm, *features: Float[Array, "... views dim"]) -> tuple[Vtm, list[Array]]:
+    """An equivalent problem of dimension `full_rank + 1`, for Euclidean matching.
+
+    A feature becomes its coordinates in the span of its view's `P_k`, and its distance from that
+    span. A transformed feature lies within the span, so its distance to a real one is unchanged.
+    """
+    basis, projection = jax.vmap(qr)(vtm.projection)
+
+    def coordinates(x: Float[Array, "... views dim"]) -> Array:
+        centred = x.astype(basis.dtype) - jnp.broadcast_to(vtm.mean, x.shape)
+        inside = einsum("...kd,kds->...ks", centred, basis)
+        outside = centred - einsum("...ks,kds->...kd", inside, basis)
+        return jnp.concatenate([inside, jnp.linalg.norm(outside, axis=-1, keepdims=True)], -1)
+
+    projection = jnp.pad(projection, ((0, 0), (0, 1), (0, 0)))
+    inverse = jnp.pad(matmul(vtm.inverse, basis), ((0, 0), (0, 0), (0, 1)))
+    small = Vtm(jnp.zeros_like(projection[..., 0]), projection, inverse, vtm.factor, vtm.rank)
+    return small, [coordinates(x) for x in features]
+
+
 def _intrinsic(
     vtm: Vtm, x: Float[Array, "*n dim"], view: Int[ArrayLike, ""]
 ) -> Float[Array, "*n full_rank"]:
-    centred = x - jnp.broadcast_to(vtm.mean[view], x.shape)
-    return jnp.einsum("...d,rd->...r", centred, vtm.inverse[view], precision="highest")
+    centred = x.astype(vtm.mean.dtype) - jnp.broadcast_to(vtm.mean[view], x.shape)
+    return einsum("...d,rd->...r", centred, vtm.inverse[view])
 
 
 def _appearance(
     vtm: Vtm, intrinsic: Float[Array, "*n full_rank"], view: Int[ArrayLike, ""]
 ) -> Float[Array, "*n dim"]:
-    centred = jnp.einsum("...r,dr->...d", intrinsic, vtm.projection[view], precision="highest")
+    centred = einsum("...r,dr->...d", intrinsic, vtm.projection[view])
     return centred + jnp.broadcast_to(vtm.mean[view], centred.shape)
 
 
@@ -146,10 +193,10 @@ def _noise_floor(x: Array) -> Float[Array, ""]:
 
 def _invert(
     matrix: Float[Array, "rows columns"], floor: Float[Array, ""]
-) -> tuple[Float[Array, "columns rows"], Float[Array, "small columns"]]:
-    """The pseudo-inverse, and the smallest matrix with the same Gram matrix."""
-    u, singular, vt = jnp.linalg.svd(matrix, full_matrices=False)
+) -> tuple[Float[Array, "columns rows"], Float[Array, "columns columns"]]:
+    """The pseudo-inverse, and a square matrix with the same Gram matrix. `matrix` is tall."""
+    u, singular, vt = svd(matrix)
     kept = singular > floor
     reciprocal = jnp.where(kept, 1 / jnp.where(kept, singular, 1), 0)
-    inverse = jnp.matmul(vt.T * reciprocal[None], u.T, precision="highest")
+    inverse = matmul(vt.T * reciprocal[None], u.T)
     return inverse, jnp.where(kept, singular, 0)[:, None] * vt

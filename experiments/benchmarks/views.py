@@ -1,0 +1,196 @@
+"""Times `gei_lda_tsvd`, fitting and every pair of views, beside NumPy, SciPy and scikit-learn."""
+
+import argparse
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import scipy.linalg
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import euclidean_distances
+from threadpoolctl import threadpool_limits
+
+from gaitjax.configs import view_transform
+from gaitjax.io.dataset import Dataset
+from gaitjax.io.load import load_dataset
+from gaitjax.io.synthetic import synthetic_dataset
+from gaitjax.metrics import cross_view_mean, ranks
+from gaitjax.views import cross_view_errors, embed, fit_embedding, fit_vtm, training_table
+
+from .. import view_models
+from ..split import arrange, index_of, make_split
+
+_CONFIG = view_transform.get_config()
+# On CASIA-B subjects 025-074, a smaller PCA falls a point or more behind our accuracy.
+_PEER_PCA_DIM, _PEER_SHRINKAGE = 400, 0.1
+
+
+class Problem(NamedTuple):
+    """Rows of templates with their view numbers, and the grids that arrange them."""
+
+    train: Any
+    train_subject: Any
+    train_view: Any
+    gallery: Any
+    gallery_view: Any
+    gallery_grid: Any
+    probes: Any
+    probe_view: Any
+    probe_grid: Any
+    truth: Any
+
+
+def make_problem(data: Dataset) -> Problem:
+    """The paper's protocol: probes in the gallery's own condition."""
+    split = make_split(data, _CONFIG)
+    split = make_split(data.take(np.isin(data.condition, split.gallery.condition)), _CONFIG)
+    train = view_models.training_set(_CONFIG, split)
+    gallery, probes = (
+        (view_models.vectors(part), index_of(part.view, split.views), grid)
+        for part, grid in ((split.gallery, split.gallery_grid), (split.probes, split.probe_grid))
+    )
+    training = view_models.vectors(train.data), train.subject, train.view
+    return Problem(*training, *gallery, *probes, split.truth)
+
+
+@functools.partial(jax.jit, static_argnames="subjects")
+def with_gaitjax(p: Problem, subjects: int, share: float = _CONFIG.vtm_share) -> jax.Array:
+    """[probe view, gallery view] rank-1 %."""
+    labels = p.train_subject, p.train_view, subjects, p.probe_grid.shape[1]
+    embedding = fit_embedding(p.train, *labels, shrinkage=_CONFIG.lda_shrinkage)
+    table = training_table(embed(embedding, p.train, p.train_view), *labels)
+    vtm = fit_vtm(*table, share=share)
+    gallery = embed(embedding, p.gallery, p.gallery_view)[p.gallery_grid]
+    probes = embed(embedding, p.probes, p.probe_view)[p.probe_grid]
+    errors = cross_view_errors(gallery * (p.gallery_grid >= 0)[..., None], probes, vtm)
+    hits = ranks(errors, p.truth[:, None, None]) == 1
+    return 100 * hits.mean(axis=0, where=(p.probe_grid >= 0)[..., None])
+
+
+def scikit_learn_lda(x: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    pca = PCA(min(_PEER_PCA_DIM, min(x.shape) - 1), random_state=0)
+    lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage=_PEER_SHRINKAGE)
+    lda.fit(pca.fit_transform(x), subject)
+    return pca.components_.T @ lda.scalings_[:, : subject.max()].astype(x.dtype)
+
+
+def woodbury_lda(x: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    """The algorithm of `gaitjax.fit_lda` for fewer templates than pixels."""
+    member = np.eye(subject.max() + 1, dtype=x.dtype)[subject]
+    counts = member.sum(axis=0)[:, None]
+    centres = member.T @ x / counts
+    within, between = x - centres[subject], (centres - x.mean(axis=0)) * np.sqrt(counts)
+    gram, shrinkage = within @ within.T, _CONFIG.lda_shrinkage
+    gram.flat[:: len(x) + 1] += shrinkage / (1 - shrinkage) * gram.trace() / x.shape[1]
+    factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    solved = between - scipy.linalg.cho_solve(factor, within @ between.T).T @ within
+    ratio, mixture = np.linalg.eigh(solved @ between.T)
+    return solved.T @ (mixture[:, 1:] / np.sqrt(ratio[1:]))
+
+
+def with_numpy(p: Problem, lda: Callable[..., np.ndarray]) -> np.ndarray:
+    """As `with_gaitjax`, but a training subject's missing view is copied from the nearest one."""
+    subjects, views, size = p.gallery_grid.shape
+    means = np.stack([p.train[p.train_view == view].mean(axis=0) for view in range(views)])
+    centred = p.train - means[p.train_view]
+    directions = lda(centred, p.train_subject)
+    offsets = means @ directions
+    table = np.zeros((p.train_subject.max() + 1, views, directions.shape[1]), directions.dtype)
+    counts = np.zeros(table.shape[:2], directions.dtype)
+    np.add.at(table, (p.train_subject, p.train_view), centred @ directions)
+    np.add.at(counts, (p.train_subject, p.train_view), 1)
+    table /= np.maximum(counts, 1)[..., None]
+    for subject, view in np.argwhere(counts == 0):
+        seen = np.flatnonzero(counts[subject])
+        table[subject, view] = table[subject, seen[np.abs(seen - view).argmin()]]
+    u, singular, _ = np.linalg.svd(table.reshape(len(table), -1).T, full_matrices=False)
+    rank = max(round(_CONFIG.vtm_share * (len(table) - 1)), 1)
+    projection = (u * singular)[:, :rank].reshape(views, -1, rank)
+    inverse = np.linalg.pinv(projection)
+
+    gallery = arrange(p.gallery @ directions - offsets[p.gallery_view], p.gallery_grid)
+    probes = arrange(p.probes @ directions - offsets[p.probe_view], p.probe_grid)
+    cells = np.empty((views, views))
+    for j in range(views):
+        real = np.flatnonzero(p.gallery_grid[:, j] >= 0)
+        enrolled = gallery[:, j].reshape(subjects * size, -1)[real]
+        intrinsic = enrolled @ inverse[j].T
+        for i in range(views):
+            seen = p.probe_grid[:, i] >= 0
+            moved = enrolled if i == j else intrinsic @ projection[i].T
+            nearest = euclidean_distances(probes[seen, i], moved, squared=True).argmin(axis=1)
+            cells[i, j] = 100 * np.mean(real[nearest] // size == p.truth[seen])
+    return cells
+
+
+def _best_time(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    result = jax.block_until_ready(call())
+    return min(
+        timeit.repeat(lambda: jax.block_until_ready(call()), number=1, repeat=repeats)
+    ), result
+
+
+def _compare(problem: Problem, repeats: int) -> None:
+    on_device, subjects = jax.device_put(problem), int(problem.train_subject.max()) + 1
+    ours, cells = _best_time(lambda: with_gaitjax(on_device, subjects), repeats)
+
+    def show(name: str, seconds: float, cells: Any) -> None:
+        accuracy = float(cross_view_mean(cells))
+        print(f"  {name:34} {seconds:7.3f} s {seconds / ours:5.1f}x   cross-view {accuracy:.1f}%")
+
+    show("gaitjax", ours, cells)
+    peers = {"scikit-learn PCA and LDA": scikit_learn_lda, "our LDA in NumPy": woodbury_lda}
+    for name, lda in peers.items():
+        timings = []
+        for threads in sorted({1, os.cpu_count() or 1}):
+            with threadpool_limits(threads):
+                timings.append(_best_time(functools.partial(with_numpy, problem, lda), repeats))
+        show(name, *min(timings, key=lambda timing: timing[0]))
+    shares = np.linspace(0.3, 1, 8, dtype=np.float32)
+    sweep = jax.jit(jax.vmap(lambda p, share: with_gaitjax(p, subjects, share), (None, 0)))
+    seconds, cells = _best_time(lambda: sweep(on_device, shares), repeats)
+    show(f"gaitjax, vmap over {len(shares)} ranks", seconds, cells[-1])
+
+
+def _whole_process(data: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, str(Path(__file__).parents[1] / "main.py"), "view_transform"]
+        command += [f"--config.data.path={data}", f"--workdir={folder}/run"]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/compiled"}
+        for name in ("first run", "with its compiled code kept"):
+            started = time.perf_counter()
+            subprocess.run(command, env=environment, check=True, capture_output=True)
+            print(f"  {name:34} {time.perf_counter() - started:7.1f} s")
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("gaitjax benchmark views", description=__doc__)
+    parser.add_argument("--data", default="", help="templates (default: synthetic walkers)")
+    parser.add_argument("--repeats", type=int, default=5, help="the best of this many is shown")
+    parser.add_argument("--no-process", action="store_true", help="skip the whole command's time")
+    options = parser.parse_args(argv)
+    data = load_dataset(options.data) if options.data else synthetic_dataset()
+    few_views = data.take(np.isin(data.view, np.unique(data.view)[:3]))
+    for problem in map(make_problem, (data, few_views)):
+        print(
+            f"Fitting {len(problem.train)} templates and matching {problem.probe_grid.shape[1]}² "
+            f"pairs of views ({data.name})"
+        )
+        _compare(problem, max(options.repeats, 1))
+    if not options.no_process:
+        print(f"gaitjax run view_transform, as a whole process ({data.name})")
+        _whole_process(options.data)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
