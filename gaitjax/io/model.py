@@ -1,0 +1,94 @@
+"""The model file: a cross-view model's arrays in an .npz, with JSON metadata and a version."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from gaitjax.errors import InputError
+from gaitjax.io.atomic import write_atomically
+from gaitjax.io.dataset import Preparation
+from gaitjax.io.npz import open_npz
+from gaitjax.learned.descriptors import Layout
+from gaitjax.learned.model import CrossViewModel, Maps, embed_templates
+from gaitjax.subspaces import Subspace
+from gaitjax.views.estimate import ViewEstimator
+
+VERSION = 1
+_METADATA = "gaitjax_model"  # the name of the array that holds the JSON
+
+
+class Origin(NamedTuple):
+    """What a model was fitted on. Templates given to it should be made the same way."""
+
+    data: str = ""  # the data set's name
+    views: tuple[int | str, ...] = ()  # in the order in which `embed_templates` numbers them
+    preparation: Preparation | None = None  # None where the templates came ready-made
+
+
+def save_model(path: str | Path, model: CrossViewModel, origin: Origin | None = None) -> None:
+    """Write `model` atomically, as a file that only its owner can read."""
+    with write_atomically(Path(path)) as stream:
+        write_model(stream, model, origin or Origin())
+
+
+def write_model(stream: IO[bytes], model: CrossViewModel, origin: Origin) -> None:
+    metadata = {"version": VERSION, "layout": dataclasses.asdict(model.layout), **origin._asdict()}
+    metadata["preparation"] = origin.preparation and origin.preparation._asdict()
+    arrays: dict[str, Any] = {
+        **{f"estimator_{name}": x for name, x in model.estimator.subspace._asdict().items()},
+        **{f"basis_{i}": basis for i, basis in enumerate(model.bases)},
+        **model.maps._asdict(),
+        "estimator_centres": model.estimator.centres,
+        "view_means": model.view_means,
+        _METADATA: json.dumps(metadata),
+    }
+    np.savez(stream, allow_pickle=False, **arrays)
+
+
+def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
+    """Read what `save_model` wrote. Nothing in the file is run.
+
+    Raises:
+        InputError: The file is missing, damaged, not a model, or from a newer release.
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"there is no model file {path}")
+    with open_npz(path) as arrays:
+        if _METADATA not in arrays:
+            raise InputError(f"{path} is not a cross-view model; gaitjax run cross_view makes one")
+        try:
+            metadata = json.loads(str(arrays[_METADATA]))
+            if metadata["version"] > VERSION:
+                raise InputError(
+                    f"{path} has format version {metadata['version']}, but this release reads up "
+                    f"to {VERSION}; upgrade gaitjax"
+                )
+            model = _assemble(arrays, metadata["layout"])
+            preparation = metadata["preparation"] and Preparation(**metadata["preparation"])
+            return model, Origin(metadata["data"], tuple(metadata["views"]), preparation)
+        except (TypeError, IndexError) as error:
+            raise InputError(f"{path} is damaged: {error}".splitlines()[0]) from error
+
+
+def _assemble(arrays: Mapping[str, np.ndarray], fields: dict[str, Any]) -> CrossViewModel:
+    fields["descriptors"] = tuple(fields["descriptors"])
+    layout = Layout(**fields)
+    stored: Mapping[str, Any] = {k: jax.device_put(arrays[k]) for k in arrays if k != _METADATA}
+    subspace = Subspace(*(stored[f"estimator_{name}"] for name in Subspace._fields))
+    model = CrossViewModel(
+        layout,
+        ViewEstimator(subspace, stored["estimator_centres"]),
+        tuple(stored[f"basis_{i}"] for i in range(len(layout.descriptors))),
+        stored["view_means"],
+        Maps(*(stored[name] for name in Maps._fields)),
+    )
+    # Tracing raises now, while the file can be named, if the arrays do not fit together.
+    template = (1 + layout.harmonics, layout.size, layout.size)[-layout.template_axes :]
+    jax.eval_shape(embed_templates, model, jax.ShapeDtypeStruct(template, np.float32))
+    return model

@@ -1,0 +1,112 @@
+"""From labelled templates to a cross-view model."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+
+from gaitjax.errors import InputError
+from gaitjax.learned.closed_form import fit_basis, fit_shared_space
+from gaitjax.learned.descriptors import describe, standardise
+from gaitjax.learned.model import CrossViewModel, Maps, part_features
+from gaitjax.learned.settings import CrossViewSettings
+from gaitjax.learned.training import Course, advance, begin, trained_model
+from gaitjax.learned.warps import warp_person
+from gaitjax.linalg import unit_length
+from gaitjax.views.estimate import fit_view_estimator
+
+_SAMPLE = 2048  # templates that the principal directions and the view estimator are fitted to
+
+
+def fit_cross_view(
+    key: PRNGKeyArray,
+    templates: Float[ArrayLike, "subjects views walks height width"],
+    settings: CrossViewSettings | None = None,
+) -> CrossViewModel:
+    """Learns to embed other people's templates so that their views agree.
+
+    It starts from `fit_shared_space` and minimises `contrastive_loss`. All-zero templates are
+    padding. Walks with bags and coats teach it to ignore those; it needs no labels for them, nor
+    angles for the views. For progress and resumption, call `plan_course`, `begin`, `advance` and
+    `trained_model` yourself.
+
+    >>> from gaitjax.learned import Layout, compare_templates
+    >>> people = jax.random.uniform(jax.random.key(0), (12, 1, 8, 8))
+    >>> templates = jnp.stack([people, people / 2], axis=1)  # a bright view and a dim one
+    >>> settings = CrossViewSettings(Layout(size=8, strips=2), people=0, features=8, steps=5)
+    >>> model = fit_cross_view(jax.random.key(1), templates[:9], settings)
+    >>> compare_templates(model, templates[9:, 0], templates[9:, 1, 0]).argmin(axis=1).tolist()
+    [0, 1, 2]
+    """
+    course = plan_course(key, templates, settings or CrossViewSettings())
+    return trained_model(course, advance(course, begin(course), course.settings.steps))
+
+
+@jax.jit
+def plan_course(
+    key: PRNGKeyArray,
+    templates: Float[ArrayLike, "subjects views walks height width"],
+    settings: CrossViewSettings,
+) -> Course:
+    """Describes the subjects and their warped copies, and fits the closed form to them."""
+    layout, images = settings.layout, standardise(settings.layout, templates)
+    if images.ndim != 6 or len(images) < 2 or not images.size:
+        raise InputError(
+            "training takes templates laid out as [subjects, views, walks, ...] with at least 2 "
+            f"subjects, not {jnp.shape(templates)}"
+        )
+    sample_key, basis_key, warp_key, hidden_key, course_key = jax.random.split(key, 5)
+    subjects, views, walks = images.shape[:3]
+    present = (images != 0).any(axis=(3, 4, 5))
+
+    rows = _sample_rows(sample_key, present)
+    sample = images.reshape(-1, *images.shape[3:])[rows]
+    view = jnp.where(present.ravel()[rows], rows // walks % views, -1)
+    estimator = fit_view_estimator(sample[:, 0].reshape(len(rows), -1), view, max(views, 2))
+    basis = functools.partial(
+        fit_basis, basis_key, view=view, views=views, features=settings.features
+    )
+    bases = tuple(jax.lax.map(basis, x.swapaxes(0, 1)) for x in describe(layout, sample))
+
+    def features_of(person: Array) -> Float[Array, "templates parts features"]:
+        own = images[person % subjects].reshape(-1, *images.shape[3:])
+        warped = warp_person(jax.random.fold_in(warp_key, person), own, person >= subjects)
+        return part_features(layout, bases, warped)
+
+    copies = max(-(-settings.people // subjects), 1)
+    present = jnp.tile(present, (copies, 1, 1))
+    z = jax.lax.map(features_of, jnp.arange(copies * subjects))
+    z = jnp.moveaxis(z, 2, 0).reshape(-1, *present.shape, settings.features)
+
+    def start_part(z: Float[Array, "people views walks features"]) -> tuple[Array, Array, Array]:
+        weight = present[..., None].astype(z.dtype)
+        mean = jnp.sum(z * weight, axis=(0, 2)) / jnp.maximum(weight.sum(axis=(0, 2)), 1)
+        z = (z - mean[None, :, None]) * weight
+        return z, mean, fit_shared_space(z, present, settings.dim, settings.ridge)
+
+    z, view_means, linear = jax.lax.map(start_part, z)
+    hidden = jax.random.normal(hidden_key, (len(z), settings.features, settings.units), z.dtype)
+    bias = jnp.zeros((len(z), views, settings.units), z.dtype)
+    output = jnp.zeros((*bias.shape, settings.dim), z.dtype)
+    maps = Maps(linear, hidden / settings.features**0.5, bias, output)
+    start = CrossViewModel(layout, estimator, bases, view_means, maps)
+    return Course(settings, course_key, start, z, present, _kinship(images, settings.sharing))
+
+
+def _sample_rows(key: PRNGKeyArray, present: Bool[Array, "subjects views walks"]) -> Array:
+    """Places in the flattened grid, taking each view's templates in turn and padding last."""
+    luck = jnp.where(present, jax.random.uniform(key, present.shape), 2).swapaxes(0, 1)
+    turn = luck.reshape(len(luck), -1).argsort(axis=1).argsort(axis=1).reshape(luck.shape)
+    return jnp.where(present, turn.swapaxes(0, 1), present.size).ravel().argsort()[:_SAMPLE]
+
+
+def _kinship(
+    images: Float[Array, "subjects views walks channels size size"], sharing: float
+) -> Float[Array, "views views"]:
+    """Falls with the distance between two views' mean templates, so cameras need no angles."""
+    views = images.shape[1]
+    means = unit_length(images[:, :, :, 0].sum(axis=(0, 2)).reshape(views, -1))
+    distance = jnp.linalg.norm(means[:, None] - means[None], axis=-1)
+    nearest = jnp.where(jnp.eye(views, dtype=bool), 2, distance).min(axis=1)
+    return unit_length(sharing ** (distance / jnp.maximum(jnp.median(nearest), 1e-6)))
