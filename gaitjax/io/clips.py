@@ -40,17 +40,34 @@ class Clip(NamedTuple):
         return digest(self.kind.name, self.path(), self.files.stamp)
 
 
+class SparseBits(NamedTuple):
+    """Packed masks `[time, h, words]` without their empty words, to pass between processes."""
+
+    shape: tuple[int, ...]
+    places: np.ndarray
+    words: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        return self.places.nbytes + self.words.nbytes
+
+    def dense(self) -> np.ndarray:
+        bits = np.zeros(self.shape, np.uint32)
+        bits.reshape(-1)[self.places] = self.words
+        return bits
+
+
 class Decoded(NamedTuple):
     """A clip's pixels, in the one form that is not None. All are None if nothing was usable."""
 
     skipped: list[Skip]
-    bits: np.ndarray | None = None  # [time, h, words] uint32 masks; skipped frames are blank
+    bits: SparseBits | None = None  # skipped frames are blank
     frames: np.ndarray | None = None  # [time, h, w] uint8
     gei: np.ndarray | None = None  # [size, size] float32
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in self[1:] if isinstance(part, np.ndarray))
+        return sum(part.nbytes for part in (self.bits, self.frames, self.gei) if part is not None)
 
 
 def _file_parts(folder: Folder, index: int) -> Parts:
@@ -127,13 +144,13 @@ def _check_length(frames: int, pixels_each: int, name: str) -> None:
         )
 
 
-def _round_up(length: int) -> int:
-    """The next of 4, 6, 8, 12, 16, 24..., so that frames of many sizes share compiled code."""
-    unit = 1 << max(length.bit_length() - 2, 1)
-    return -(-length // unit) * unit
+def _round_up(length: int, unit: int) -> int:
+    """The next of 1, 2, 3, 4, 6, 8, 12... units, so that many frame sizes share compiled code."""
+    step = unit << max((-(-length // unit)).bit_length() - 2, 0)
+    return -(-length // step) * step
 
 
-def _decode_folder(files: Folder, skipped: skips.Tally) -> np.ndarray | None:
+def _decode_folder(files: Folder, skipped: skips.Tally) -> SparseBits | None:
     order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
     packed = {}
     for time, index in enumerate(order):
@@ -149,10 +166,13 @@ def _decode_folder(files: Folder, skipped: skips.Tally) -> np.ndarray | None:
         return None
     height, width = np.max([frame.shape for frame in packed.values()], axis=0).tolist()
     _check_length(len(order), height * width * 8, files.path())
-    bits = np.zeros((len(order), _round_up(height), 4 * _round_up(-(-width // 4))), np.uint8)
+    # Units of 120 by 160 pixels fit the usual video sizes with little or nothing to spare.
+    bits = np.zeros((len(order), _round_up(height, 120), _round_up(width, 160 // 8)), np.uint8)
     for time, frame in packed.items():
         bits[time, : frame.shape[0], : frame.shape[1]] = frame
-    return bits.view("<u4")
+    words = bits.view("<u4")
+    places = np.flatnonzero(words != 0).astype(np.uint32)
+    return SparseBits(words.shape, places, words.reshape(-1)[places])
 
 
 def _decode_opengait(files: Folder) -> np.ndarray:
@@ -178,5 +198,5 @@ def decode(clip: Clip, size: int) -> Decoded:
 
 
 def decode_all(clips: list[Clip], size: int) -> list[Decoded]:
-    """A worker's job. Small clips travel in batches."""
+    """A worker's job."""
     return [decode(clip, size) for clip in clips]

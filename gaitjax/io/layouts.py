@@ -86,7 +86,7 @@ def _customs(kind: Callable[..., Label], labels: list[Label], source: str) -> tu
 
 def own_name(source: str) -> str:
     """What a user's own data is called in reports."""
-    return f"own data ({as_label(source)})"
+    return f"own data in {as_label(source)}"
 
 
 def _without_doubled_folders(paths: list[Parts]) -> list[Parts]:

@@ -24,8 +24,8 @@ from gaitjax.io.template import Outcome, Template
 from gaitjax.io.workers import Workers, stream
 
 _WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
-_GEIS_A_JOB = 256
-_BYTES_AHEAD = 200 * 2**20  # decoded and waiting, which keeps workers busy while JAX starts
+_FILES_A_JOB = {Kind.FRAMES: 1500, Kind.OPENGAIT: 4, Kind.GEI: 256}
+_BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
 
 
 def _bar(description: str, total: int, unit: str, progress: bool) -> tqdm:
@@ -76,30 +76,37 @@ def finish(clip: Clip, decoded: Decoded, settings: Preparation) -> Outcome:
     return summarise(decoded, clip.path(), settings)
 
 
+def _batches(clips: list[Clip], workers: int) -> list[list[Clip]]:
+    """Jobs long enough to outlast the pauses in which this process cannot collect results."""
+    files = np.cumsum([len(clip.files.names) for clip in clips])
+    size = min(_FILES_A_JOB[clips[0].kind], -(-files[-1] // (4 * workers)))
+    ends = [*np.flatnonzero(np.diff(files // size)) + 1, len(clips)]
+    return [clips[start:end] for start, end in itertools.pairwise([0, *ends])]
+
+
 def _compute(
     clips: list[Clip], settings: Preparation, workers: Workers
 ) -> Generator[Outcome, None, None]:
     if not clips:
         return
-    batch = _GEIS_A_JOB if clips[0].kind is Kind.GEI else 1
-    executor = workers.executor(sum(len(clip.files.names) for clip in clips) > _WORTH_PROCESSES)
     batches = stream(
-        executor,
+        workers.executor(sum(len(clip.files.names) for clip in clips) > _WORTH_PROCESSES),
         functools.partial(decode_all, size=settings.size),
-        ((clips[start : start + batch],) for start in range(0, len(clips), batch)),
-        ahead=workers.count + 1,
-        room=lambda latest: _BYTES_AHEAD // max(sum(part.nbytes for part in latest), 2**19),
+        zip(_batches(clips, workers.count)),
+        ahead=2 * workers.count,
+        room=lambda latest: _BYTES_AHEAD // max(sum(part.nbytes for part in latest), 2**22),
     )
     with contextlib.closing(batches):
         pairs = zip(clips, itertools.chain.from_iterable(batches), strict=True)
         complete = functools.partial(finish, settings=settings)
-        if batch > 1:
+        if clips[0].kind is Kind.GEI:
             yield from itertools.starmap(complete, pairs)
             return
+        importlib.import_module("gaitjax.io.summarise")  # while the workers start
+        yield complete(*next(pairs))  # alone, or every thread would trace the same functions
         threads = max(workers.count // 2, 2)  # JAX takes a little less time than decoding
         with ThreadPoolExecutor(threads) as pool:
-            pool.submit(importlib.import_module, "gaitjax.io.summarise")
-            yield from stream(pool, complete, pairs, threads)
+            yield from stream(pool, complete, pairs, 2 * threads)
 
 
 def _outcomes(

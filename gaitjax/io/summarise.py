@@ -54,7 +54,8 @@ def _fill_their_height(frames: np.ndarray) -> bool:
 def aligned_frames(clip: Decoded, size: int, alignment: str) -> np.ndarray:
     """A clip as uint8 `[time, size, size]`, blank wherever a frame showed no walker."""
     if clip.bits is not None:
-        frames, heights = _in_chunks(lambda bits: _align_bits(bits, size, alignment), clip.bits)
+        bits = clip.bits.dense()
+        frames, heights = _in_chunks(lambda chunk: _align_bits(chunk, size, alignment), bits)
         if heights.any():
             usual = np.sort(heights[heights > 0])[3 * np.count_nonzero(heights) // 4]
             frames[heights < _SMALLEST_FIGURE * usual] = 0

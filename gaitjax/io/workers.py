@@ -68,12 +68,15 @@ def stream(
         for job in itertools.islice(waiting, max(count - len(running), 0)):
             running.append(executor.submit(function, *job))
 
-    try:
-        top_up(ahead)
-        while running:
-            result = running.popleft().result()
-            top_up(ahead if room is None else max(ahead, room(result)))
-            yield result
-    finally:
-        for future in running:
-            future.cancel()
+    def results() -> Generator[Result, None, None]:
+        try:
+            while running:
+                result = running.popleft().result()
+                top_up(ahead if room is None else max(ahead, room(result)))
+                yield result
+        finally:
+            for future in running:
+                future.cancel()
+
+    top_up(ahead)  # now, and not only once the first result is asked for
+    return results()
