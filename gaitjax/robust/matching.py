@@ -1,0 +1,134 @@
+"""Compares probes with the enrolled, part by part, without being told their view."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from gaitjax.linalg import einsum, matmul
+from gaitjax.robust.model import RobustModel
+from gaitjax.robust.parts import cut, to_grid
+
+
+class Weighting(NamedTuple):
+    """The constants of `robust_errors`."""
+
+    floor: float = 0.01  # must be positive
+    distrust: float = 1.0
+    view_cost: float = 1.0
+
+
+_USUAL_WEIGHTING = Weighting()
+
+
+def _images(model: RobustModel, probes: ArrayLike) -> Float[Array, "n rows columns"]:
+    probes = jnp.asarray(probes).astype(model.mean.dtype)
+    if probes.ndim < 2:
+        raise ValueError(f"probes must be templates [..., height, width], not {probes.shape}")
+    return to_grid(probes.reshape(-1, *probes.shape[-2:]), model.mean.shape[1:])
+
+
+def _compare(
+    view: RobustModel, images: Float[Array, "n rows columns"], weighting: Weighting
+) -> tuple[Float[Array, "parts n subjects"], Float[Array, "parts n"], Float[Array, " n"]]:
+    """In one view: `floor + r`, the parts' trust, and the misfit. See `robust_errors`."""
+    floor, distrust, _ = (jnp.asarray(value).astype(images.dtype) for value in weighting)
+    white = matmul(cut(images - view.mean[None], len(view.whitening)), view.whitening)
+    length = jnp.sqrt(einsum("pnd,pnd->pn", white, white) + 1e-12)
+    cosine = einsum("pnd,psd->pns", white, view.enrolled) / length[..., None]
+    # A part that is empty or nearly so in every template is short too, but tells nobody apart.
+    usual = length.mean(axis=0, keepdims=True)
+    trust = jnp.where(length > 1e-3 * usual, jnp.maximum(length, 0.15 * usual) ** -distrust, 0)
+    trust /= trust.sum(axis=0, keepdims=True)
+    return floor + jnp.maximum(1 - cosine, 0), trust, jnp.log(length).mean(axis=0)
+
+
+@jax.jit
+def match_views(
+    model: RobustModel,
+    probes: Float[ArrayLike, "*probes height width"],
+    weighting: Weighting = _USUAL_WEIGHTING,
+) -> tuple[Float[Array, "*probes views subjects"], Float[Array, "*probes views"]]:
+    """The two terms of `robust_errors` in every view: the errors, and each view's misfit.
+
+    The likeliest view has misfit zero. Both are infinite where nobody was enrolled.
+
+    >>> from gaitjax.robust import fit_robust
+    >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
+    >>> int(match_views(fit_robust(gallery), gallery[3, 1, 0])[1].argmin())
+    1
+    """
+    images = _images(model, probes)
+
+    def match(view: RobustModel) -> tuple[Array, Array]:
+        residuals, trust, misfit = _compare(view, images, weighting)
+        errors = jnp.sum(trust[..., None] * jnp.log(residuals), axis=0)
+        return (
+            jnp.where(view.present[None], errors, jnp.inf),
+            jnp.where(view.present.any(), misfit, jnp.inf),
+        )
+
+    errors, misfit = jax.lax.map(match, model)
+    misfit -= misfit.min(axis=0, keepdims=True)
+    batch = jnp.shape(probes)[:-2]
+    return (
+        errors.swapaxes(0, 1).reshape(*batch, *model.present.shape),
+        misfit.T.reshape(*batch, len(model.present)),
+    )
+
+
+@jax.jit
+def robust_errors(
+    model: RobustModel,
+    probes: Float[ArrayLike, "*probes height width"],
+    weighting: Weighting = _USUAL_WEIGHTING,
+) -> Float[Array, "*probes subjects"]:
+    """`min over views of (sum over parts of trust * log(floor + r) + view_cost * misfit)`.
+
+    After whitening, `r` is one minus the cosine between a part of the probe and of the subject.
+    A part that strays far from everybody is probably covered, so its `trust` is proportional to
+    `length ** -distrust`. The logarithm weighs a part once more, for each subject: it is
+    `min_w w (floor + r) - log w - 1`, whose half-quadratic weight is `w = 1 / (floor + r)`.
+    A view's misfit is the mean log length of the parts, less that of the best view.
+
+    >>> from gaitjax.robust import fit_robust
+    >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
+    >>> covered = gallery[3, 1, 0].at[4:10].set(1)
+    >>> int(robust_errors(fit_robust(gallery), covered).argmin())
+    3
+    """
+    errors, misfit = match_views(model, probes, weighting)
+    return best_view_errors(errors, misfit, weighting)
+
+
+def best_view_errors(
+    errors: Float[Array, "*probes views subjects"],
+    misfit: Float[Array, "*probes views"],
+    weighting: Weighting = _USUAL_WEIGHTING,
+) -> Float[Array, "*probes subjects"]:
+    """`robust_errors`, from what `match_views` returns."""
+    view_cost = jnp.asarray(weighting.view_cost).astype(errors.dtype)
+    return jnp.min(errors + view_cost * jnp.where(jnp.isinf(misfit), 0, misfit)[..., None], axis=-2)
+
+
+@jax.jit
+def part_weights(
+    model: RobustModel,
+    probe: Float[ArrayLike, "height width"],
+    view: Int[ArrayLike, ""],
+    subject: Int[ArrayLike, ""],
+    weighting: Weighting = _USUAL_WEIGHTING,
+) -> Float[Array, " parts"]:
+    """How much each part counts when `probe` is compared with one subject. They sum to 1.
+
+    >>> from gaitjax.robust import fit_robust
+    >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 1, 16, 16))
+    >>> weights = part_weights(fit_robust(gallery), gallery[3, 1, 0].at[8:].set(1), 1, 3)
+    >>> bool(weights[:7].min() > 10 * weights[8:].max())
+    True
+    """
+    one_view = jax.tree.map(lambda leaf: leaf[view], model)
+    residuals, trust, _ = _compare(one_view, _images(model, probe), weighting)
+    weights = trust[:, 0] / residuals[:, 0, subject]
+    return weights / weights.sum()

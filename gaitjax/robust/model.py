@@ -1,0 +1,110 @@
+"""Learns, for each view and body part, which differences between templates to ignore."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from gaitjax.linalg import as_float, cholesky, cholesky_solve, einsum, matmul, unit_length
+from gaitjax.robust.parts import cut, to_grid, widening, working_grid
+
+
+class Variation(NamedTuple):
+    """The shares of four kinds of variation in the covariance that is whitened."""
+
+    walks: float = 1.0  # between one person's walks
+    people: float = 0.15  # between people, so that a common trait counts less than a rare one
+    widening: float = 0.25  # of the outline, which stands in for coats that nobody was seen in
+    noise: float = 0.015  # of single pixels; must be positive
+
+
+_USUAL_VARIATION = Variation()
+
+
+class RobustModel(NamedTuple):
+    mean: Float[Array, "views rows columns"]
+    whitening: Float[Array, "views parts dim dim"]  # each of determinant 1
+    enrolled: Float[Array, "views parts subjects dim"]  # whitened, of unit length
+    present: Bool[Array, "views subjects"]  # who was enrolled in which view
+
+
+@functools.partial(jax.jit, static_argnames="parts")
+def fit_robust(
+    gallery: Float[ArrayLike, "subjects views size height width"],
+    cohort: Float[ArrayLike, "others views cohort_size height width"] | None = None,
+    variation: Variation = _USUAL_VARIATION,
+    parts: int = 15,
+) -> RobustModel:
+    """Whitens each part in each view by `C = sum_k variation[k] * S_k / mean(diag(S_k))`.
+
+    The `S_k` are the scatter matrices that `Variation` names, and a subject is the mean of their
+    templates. All-zero templates are padding. The `cohort` holds other people, best with their
+    bags and coats, in the gallery's order of views; it adds to the scatter between walks.
+
+    >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
+    >>> fit_robust(gallery).enrolled.shape
+    (2, 15, 5, 16)
+    """
+    gallery = as_float(gallery)
+    if gallery.ndim != 5 or not gallery.size or parts < 1:
+        raise ValueError(
+            "fit_robust needs a gallery [subjects, views, size, height, width] and at least one "
+            f"part, not {gallery.shape} and {parts}"
+        )
+    groups = [gallery]
+    if cohort is not None:
+        groups.append(jnp.asarray(cohort).astype(gallery.dtype))
+        if groups[1].ndim != 5 or groups[1].shape[1] != gallery.shape[1]:
+            raise ValueError(
+                f"the cohort must be [others, {gallery.shape[1]} views, size, height, width], "
+                f"not {groups[1].shape}"
+            )
+    grid = working_grid(gallery.shape[3], gallery.shape[4], parts)
+    shares = [jnp.asarray(share).astype(gallery.dtype) for share in variation]
+
+    def fit_view(view: Array) -> RobustModel:
+        people = [_people(group[:, view], grid) for group in groups]
+        centres, _, present = people[0]
+        mean = _mean(centres, present)
+        offsets = cut(jnp.where(present[:, None, None], centres - mean[None], 0), parts)
+        walks = cut(jnp.concatenate([deviations for _, deviations, _ in people]), parts)
+        whitening = _whitening([walks, offsets, cut(widening(centres), parts)], shares)
+        return RobustModel(mean, whitening, unit_length(matmul(offsets, whitening)), present)
+
+    return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
+
+
+def _mean(images: Float[Array, "n rows columns"], real: Bool[Array, " n"]) -> Array:
+    return images.sum(axis=0) / jnp.maximum(real.sum(), 1).astype(images.dtype)
+
+
+def _people(
+    templates: Float[Array, "subjects size height width"], grid: tuple[int, int]
+) -> tuple[Array, Array, Array]:
+    """Each subject's mean, each template's deviation from it, and who has any template."""
+    images = to_grid(templates, grid)
+    real = (images != 0).any(axis=(2, 3))
+    centres = jax.vmap(_mean)(images, real)
+    deviations = jnp.where(real[..., None, None], images - centres[:, None], 0)
+    return centres, deviations.reshape(-1, *grid), real.any(axis=1)
+
+
+def _whitening(
+    kinds: list[Float[Array, "parts _ dim"]], shares: list[Array]
+) -> Float[Array, "parts dim dim"]:
+    dim, dtype = kinds[0].shape[-1], kinds[0].dtype
+    scaled = []
+    for rows, share in zip(kinds, shares[:-1], strict=True):
+        # Repeated templates leave only rounding error, which the constant keeps small.
+        variance = jnp.sum(rows**2, axis=(1, 2), keepdims=True) / dim + 1e-8
+        scaled.append(rows * jnp.sqrt(share) * jax.lax.rsqrt(variance))
+    rows = jnp.concatenate(scaled, axis=1)
+    covariance = einsum("pni,pnj->pij", rows, rows) + shares[-1] * jnp.eye(dim, dtype=dtype)[None]
+
+    def invert_root(matrix: Array) -> Array:
+        lower = cholesky(matrix)
+        return cholesky_solve(lower, lower) * jnp.exp(jnp.log(jnp.diagonal(lower)).mean())
+
+    return jax.lax.map(invert_root, covariance)

@@ -1,0 +1,196 @@
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage, stats
+
+from gaitjax.experiments import cli
+from gaitjax.robust import (
+    Variation,
+    consensus_weights,
+    fit_robust,
+    fuse_robustly,
+    match_views,
+    part_weights,
+    robust_errors,
+)
+
+seeds = st.integers(0, 2**31 - 1)
+
+
+def people(seed, subjects=6, views=2, walks=3, shape=(16, 16)):
+    """Random looks that vary a little from walk to walk: [subjects, views, walks, *shape]."""
+    random = np.random.default_rng(seed)
+    looks = random.random((1, views, 1, *shape)) + random.random((subjects, views, 1, *shape))
+    return (0.4 * looks + 0.1 * random.random((subjects, views, walks, *shape))).astype(np.float32)
+
+
+def errors_by_definition(gallery, cohort, probe):
+    """The documented objective in float64 loops, with an explicit inverse for the whitening."""
+
+    def grid(image):
+        return np.asarray(jax.image.resize(image, (16, 8), "linear"), float)
+
+    def scatter(rows):
+        matrix = sum(np.outer(row, row) for row in rows)
+        return matrix / np.diag(matrix).mean()
+
+    errors, misfits, shares = [], [], Variation()
+    for view in range(gallery.shape[1]):
+        walks = [[grid(t) for t in person[view] if t.any()] for person in [*gallery, *cohort]]
+        centres = [np.mean(person, axis=0) for person in walks[: len(gallery)]]
+        mean, lengths, logs = np.mean(centres, axis=0), [], []
+        for part in range(15):
+            rows = slice(part, part + 2)
+            offsets = np.array([(centre - mean)[rows].ravel() for centre in centres])
+            grown = [ndimage.grey_dilation(centre, (1, 3)) - centre for centre in centres]
+            within = [
+                (t - np.mean(person, axis=0))[rows].ravel() for person in walks for t in person
+            ]
+            covariance = (
+                shares.walks * scatter(within)
+                + shares.people * scatter(offsets)
+                + shares.widening * scatter([image[rows].ravel() for image in grown])
+                + shares.noise * np.eye(16)
+            )
+            metric = np.linalg.inv(covariance) * np.linalg.det(covariance) ** (1 / 16)
+            y = (grid(probe) - mean)[rows].ravel()
+            lengths.append(np.sqrt(y @ metric @ y))
+            cosines = [y @ metric @ g / np.sqrt(g @ metric @ g) / lengths[-1] for g in offsets]
+            logs.append(np.log(1.01 - np.array(cosines)))
+        errors.append(np.average(logs, axis=0, weights=1 / np.array(lengths)))
+        misfits.append(np.log(lengths).mean())
+    return np.min(errors + (misfits - np.min(misfits))[:, None], axis=0)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_errors_follow_the_definition(seed):
+    walks, cohort = people(seed, walks=4), people(seed + 9, subjects=3)
+    gallery, probe = walks[:, :, :3], walks[2, 1, 3]
+    gallery[1, 0, 2] = 0
+    errors = robust_errors(fit_robust(gallery, cohort), probe)
+    np.testing.assert_allclose(errors, errors_by_definition(gallery, cohort, probe), atol=2e-3)
+
+
+@given(seeds)
+def test_padding_and_order_change_nothing(seed):
+    gallery, probes = people(seed), people(seed, walks=1)[:, 0, 0]
+    order = np.random.default_rng(seed).permutation(6)
+    padded = np.pad(gallery[order], [(0, 2), (1, 0), (1, 0), (0, 0), (0, 0)])
+    errors = np.asarray(robust_errors(fit_robust(padded), probes))
+    expected = robust_errors(fit_robust(gallery), probes)[:, order]
+    np.testing.assert_allclose(errors[:, :6], expected, atol=2e-3)
+    assert np.isposinf(errors[:, 6:]).all()
+
+
+@given(seeds, st.integers(0, 10))
+def test_a_covered_band_is_discounted(seed, top):
+    walks = people(seed, walks=4)
+    model, probe = fit_robust(walks[:, :, :3]), walks[4, 1, 3]
+    probe[top : top + 6] = 1
+    assert robust_errors(model, probe).argmin() == 4
+    assert match_views(model, probe)[1].argmin() == 1
+    assert part_weights(model, probe, 1, 4)[top : top + 5].sum() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("subjects", "walks", "shape"), [(2, 1, (16, 16)), (3, 2, (5, 3)), (4, 1, (100, 70))]
+)
+def test_tiny_galleries_of_any_image_size(subjects, walks, shape):
+    templates = people(0, subjects, 1, walks + 1, shape)
+    errors = robust_errors(fit_robust(templates[:, :, 1:]), templates[:, 0, 0])
+    assert errors.argmin(axis=1).tolist() == list(range(subjects))
+
+
+def test_empty_margins_and_repeated_templates_do_no_harm():
+    walks = people(0, walks=2)
+    walks[..., :5, :] = 0
+    errors = robust_errors(fit_robust(walks[:, :, [0, 0, 0]]), walks[:, 0, 1])
+    once = robust_errors(fit_robust(walks[:, :, :1]), walks[:, 0, 1])
+    np.testing.assert_allclose(errors, once, atol=2e-3)
+    assert np.diag(errors).max() < -0.5
+
+
+def test_transformations_under_strict_promotion():
+    galleries = jnp.stack([people(0), people(1)])
+
+    def fused(gallery):
+        return fuse_robustly(robust_errors(fit_robust(gallery, gallery[:2]), gallery[3, :, 0]))
+
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        looped, batched = jax.lax.map(fused, galleries), jax.jit(jax.vmap(fused))(galleries)
+        model = fit_robust(galleries[0])
+        slope = jax.grad(lambda probe: robust_errors(model, probe)[0])(galleries[0, 1, 0, 0])
+        assert part_weights(model, galleries[0, 1, 0, 0], 0, 1).sum() == pytest.approx(1)
+    np.testing.assert_allclose(looped, batched, atol=1e-3)
+    assert looped.argmin(axis=1).tolist() == [3, 3]
+    assert np.isfinite(slope).all() and slope.any()
+
+
+def test_wrong_shapes_are_named():
+    with pytest.raises(ValueError, match="needs a gallery"):
+        fit_robust(people(0)[0])
+    with pytest.raises(ValueError, match="cohort must be"):
+        fit_robust(people(0), people(0, views=3))
+
+
+@given(seeds)
+def test_fusion_is_a_weighted_geometric_mean_that_skips_missing_cameras(seed):
+    errors = np.random.default_rng(seed).normal(size=(4, 7)).astype(np.float32)
+    errors[2], errors[:, 6] = np.nan, np.inf
+    excess = errors[[0, 1, 3], :6] - errors[[0, 1, 3]].min(axis=1, keepdims=True)
+    regrets = excess / excess.mean(axis=1, keepdims=True)
+    expected = stats.gmean(0.3 + regrets, axis=0, weights=[[1], [2], [1]]) - 0.3
+    fused = fuse_robustly(errors, np.array([1.0, 2, 0, 1]))
+    np.testing.assert_allclose(fused, [*expected, np.inf], atol=1e-5)
+
+
+@given(seeds)
+def test_three_sure_cameras_do_not_outvote_eight(seed):
+    errors = np.random.default_rng(seed).normal(size=(11, 20)).astype(np.float32)
+    errors[:8, 0], errors[8:, 1] = -4, -100
+    assert errors.sum(axis=0).argmin() == 1
+    assert fuse_robustly(errors).argmin() == 0
+    assert consensus_weights(errors)[8:].sum() < 0.1
+
+
+def run(name, workdir, *settings):
+    cli.main(["run", name, f"--workdir={workdir}", *(f"--config.{s}" for s in settings)])
+    return json.loads((workdir / "results.json").read_text())
+
+
+def test_experiment_on_walkers(tmp_path):
+    results = run("robust", tmp_path, "data.subjects=6", "methods=nn")
+    rank1 = {
+        (r["method"], r["cohort"], r["fusion"], r["condition"]): r["rank1"] for r in results["rows"]
+    }
+    assert len(rank1) == len(results["rows"]) == 18
+    assert rank1["robust", True, "all", "nm"] == 100
+    assert rank1["robust", True, "single", "cl"] > rank1["nn", False, "single", "cl"]
+    assert {r["corruption"] for r in results["corrupted"]} == {"none", "occlusion", "impostor"}
+
+
+def test_ablations_on_walkers(tmp_path, monkeypatch):
+    from gaitjax.experiments import runner
+    from gaitjax.io.synthetic import synthetic_dataset
+
+    small = synthetic_dataset(6, views=(0, 54, 90, 144), size=16)
+    monkeypatch.setattr(runner, "synthetic_dataset", lambda *_, **__: small)
+    results = run("robust_ablations", tmp_path)
+    assert len(results["rows"]) == 12
+    assert len({record["without"] for record in results["ablations"]}) == 9
+    assert len({record["rank1"] for record in results["ablations"]}) > 1
+
+
+def test_casia_b_with_coats(real_data, tmp_path):
+    results = run("robust", tmp_path, f"data.path={real_data / 'casia-b-gei.zip'}", "methods=")
+    coats = {
+        (r["cohort"], r["fusion"]): r["rank1"] for r in results["rows"] if r["condition"] == "cl"
+    }
+    assert coats[True, "all"] >= 96
+    assert coats[False, "all"] >= 91
+    assert coats[True, "single"] >= 86
