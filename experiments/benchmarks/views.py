@@ -6,8 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +27,7 @@ from gaitjax.views import cross_view_errors, embed, fit_embedding, fit_vtm, trai
 
 from .. import view_models
 from ..split import arrange, index_of, make_split
+from .timing import Timing, time_call
 
 _CONFIG = view_transform.get_config()
 # On CASIA-B subjects 025-074, a smaller PCA falls a point or more behind our accuracy.
@@ -133,33 +132,28 @@ def with_numpy(p: Problem, lda: Callable[..., np.ndarray]) -> np.ndarray:
     return cells
 
 
-def _best_time(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    result = jax.block_until_ready(call())
-    return min(
-        timeit.repeat(lambda: jax.block_until_ready(call()), number=1, repeat=repeats)
-    ), result
-
-
 def _compare(problem: Problem, repeats: int) -> None:
     on_device, subjects = jax.device_put(problem), int(problem.train_subject.max()) + 1
-    ours, cells = _best_time(lambda: with_gaitjax(on_device, subjects), repeats)
+    ours = time_call(lambda: with_gaitjax(on_device, subjects), repeats)
 
-    def show(name: str, seconds: float, cells: Any) -> None:
-        accuracy = float(cross_view_mean(cells))
-        print(f"  {name:34} {seconds:7.3f} s {seconds / ours:5.1f}x   cross-view {accuracy:.1f}%")
+    def show(name: str, timing: Timing) -> None:
+        print(
+            f"  {name:32} first {timing.cold:6.2f} s  then {timing.warm:6.3f} s "
+            f"{timing.warm / ours.warm:5.1f}x  "
+            f"cross-view {np.max(cross_view_mean(timing.result)):.1f}%"
+        )
 
-    show("gaitjax", ours, cells)
+    show("gaitjax", ours)
     peers = {"scikit-learn PCA and LDA": scikit_learn_lda, "our LDA in NumPy": woodbury_lda}
     for name, lda in peers.items():
         timings = []
         for threads in sorted({1, os.cpu_count() or 1}):
             with threadpool_limits(threads):
-                timings.append(_best_time(functools.partial(with_numpy, problem, lda), repeats))
-        show(name, *min(timings, key=lambda timing: timing[0]))
+                timings.append(time_call(functools.partial(with_numpy, problem, lda), repeats))
+        show(name, min(timings, key=lambda timing: timing.warm))
     shares = np.linspace(0.3, 1, 8, dtype=np.float32)
     sweep = jax.jit(jax.vmap(lambda p, share: with_gaitjax(p, subjects, share), (None, 0)))
-    seconds, cells = _best_time(lambda: sweep(on_device, shares), repeats)
-    show(f"gaitjax, vmap over {len(shares)} ranks", seconds, cells[-1])
+    show("gaitjax, best of 8 ranks (vmap)", time_call(lambda: sweep(on_device, shares), repeats))
 
 
 def _whole_process(data: str) -> None:
@@ -167,10 +161,10 @@ def _whole_process(data: str) -> None:
         command = [sys.executable, str(Path(__file__).parents[1] / "main.py"), "view_transform"]
         command += [f"--config.data.path={data}", f"--workdir={folder}/run"]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/compiled"}
-        for name in ("first run", "with its compiled code kept"):
-            started = time.perf_counter()
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-            print(f"  {name:34} {time.perf_counter() - started:7.1f} s")
+        timing = time_call(
+            lambda: subprocess.run(command, env=environment, check=True, capture_output=True), 1
+        )
+    print(f"  first {timing.cold:.1f} s, then {timing.warm:.1f} s with its compiled code kept")
 
 
 def main(argv: list[str]) -> None:
