@@ -11,6 +11,10 @@ usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
 
   run        run an experiment
   prepare    turn silhouettes into a file of templates
+  enroll     add people to a gallery
+  identify   name the walker in a clip, or say unknown
+  people     list the people in a gallery
+  remove     remove people from a gallery
   benchmark  time gaitjax beside its peers"""
 
 
@@ -38,6 +42,14 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         from . import prepare
 
         prepare.main(arguments)
+    elif command == "identify":
+        from . import identify
+
+        identify.main(arguments)
+    elif command in ("enroll", "people", "remove"):
+        from . import galleries
+
+        galleries.COMMANDS[command](arguments)
     elif command == "benchmark":
         from .benchmarks import suite
 

@@ -16,9 +16,12 @@ from gaitjax.io.load import load_dataset
 from gaitjax.io.synthetic import synthetic_dataset
 
 from . import (
+    cross_view,
+    cross_view_ablations,
     dictionaries,
     missing_views,
     multi_to_one,
+    open_set,
     report,
     robust,
     robust_ablations,
@@ -38,10 +41,13 @@ EXPERIMENTS = {
     "dictionaries": dictionaries,
     "robust": robust,
     "robust_ablations": robust_ablations,
+    "open_set": open_set,
     "view_transform": view_transform,
     "view_ablations": view_ablations,
     "multi_to_one": multi_to_one,
     "missing_views": missing_views,
+    "cross_view": cross_view,
+    "cross_view_ablations": cross_view_ablations,
 }
 
 

@@ -1,4 +1,6 @@
 from .errors import InputError
+from .gallery.editing import enroll, list_people, remove_people
+from .gallery.identification import Gallery, Identification, open_gallery
 from .io.dataset import Dataset
 from .io.load import load_dataset
 from .io.model import load_model, save_model

@@ -55,7 +55,7 @@ def errors_by_definition(gallery, cohort, probe):
                 shares.walks * scatter(within)
                 + shares.people * scatter(offsets)
                 + shares.widening * scatter([image[rows].ravel() for image in grown])
-                + shares.noise * np.eye(16)
+                + shares.noise * 384 / len(within) * np.eye(16)
             )
             metric = np.linalg.inv(covariance) * np.linalg.det(covariance) ** (1 / 16)
             y = (grid(probe) - mean)[rows].ravel()
@@ -110,7 +110,8 @@ def test_empty_margins_and_repeated_templates_do_no_harm():
     walks = people(0, walks=2)
     walks[..., :5, :] = 0
     errors = robust_errors(fit_robust(walks[:, :, [0, 0, 0]]), walks[:, 0, 1])
-    once = robust_errors(fit_robust(walks[:, :, :1]), walks[:, 0, 1])
+    model = fit_robust(walks[:, :, :1], variation=Variation(noise=Variation().noise / 3))
+    once = robust_errors(model, walks[:, 0, 1])
     np.testing.assert_allclose(errors, once, atol=2e-3)
     assert np.diag(errors).max() < -0.5
 

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -32,11 +32,7 @@ class Origin(NamedTuple):
 
 def save_model(path: str | Path, model: CrossViewModel, origin: Origin | None = None) -> None:
     """Write `model` atomically, as a file that only its owner can read."""
-    with write_atomically(Path(path)) as stream:
-        write_model(stream, model, origin or Origin())
-
-
-def write_model(stream: IO[bytes], model: CrossViewModel, origin: Origin) -> None:
+    origin = origin or Origin()
     metadata = {"version": VERSION, "layout": dataclasses.asdict(model.layout), **origin._asdict()}
     metadata["preparation"] = origin.preparation and origin.preparation._asdict()
     arrays: dict[str, Any] = {
@@ -47,7 +43,8 @@ def write_model(stream: IO[bytes], model: CrossViewModel, origin: Origin) -> Non
         "view_means": model.view_means,
         _METADATA: json.dumps(metadata),
     }
-    np.savez(stream, allow_pickle=False, **arrays)
+    with write_atomically(Path(path).expanduser()) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
 
 
 def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
@@ -72,7 +69,9 @@ def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
             model = _assemble(arrays, metadata["layout"])
             preparation = metadata["preparation"] and Preparation(**metadata["preparation"])
             return model, Origin(metadata["data"], tuple(metadata["views"]), preparation)
-        except (TypeError, IndexError) as error:
+        except InputError:
+            raise
+        except (TypeError, IndexError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}".splitlines()[0]) from error
 
 
@@ -88,6 +87,9 @@ def _assemble(arrays: Mapping[str, np.ndarray], fields: dict[str, Any]) -> Cross
         stored["view_means"],
         Maps(*(stored[name] for name in Maps._fields)),
     )
+    finite = all(np.isfinite(x).all() for x in (*model.bases, model.view_means, *model.maps))
+    if not finite or len(model.estimator.centres) > max(model.view_means.shape[1], 2):
+        raise ValueError("its weights are not finite, or not for the same views")
     # Tracing raises now, while the file can be named, if the arrays do not fit together.
     template = (1 + layout.harmonics, layout.size, layout.size)[-layout.template_axes :]
     jax.eval_shape(embed_templates, model, jax.ShapeDtypeStruct(template, np.float32))

@@ -20,7 +20,7 @@ _DIRECTIONS = 12
 _FINE_BINS, _COARSE_BINS = 19, 3
 _HARMONIC_WEIGHT = 0.4
 _ROOT_FLOOR = 1e-4  # keeps the slope of the square root finite
-_AT_ONCE = 4  # templates whose edge maps fit in the processor's cache
+_AT_ONCE = 4  # images whose edge maps fit in the processor's cache
 
 
 @jax.tree_util.register_static
@@ -75,7 +75,7 @@ def describe(
         rows = [_describe_rows(name, image) for name in layout.descriptors]
         return [row.reshape(layout.strips, -1) for row in rows]
 
-    return jax.lax.map(one, images, batch_size=_AT_ONCE)
+    return jax.lax.map(one, images, batch_size=max(_AT_ONCE // images.shape[1], 1))
 
 
 def _describe_rows(name: str, image: Float[Array, "channels rows columns"]) -> Array:

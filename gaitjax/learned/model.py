@@ -78,7 +78,8 @@ def embed_templates(
         z = part_features(model.layout, model.bases, images).swapaxes(0, 1)
         # Mapping as every view and picking one is quicker than gathering each template's maps.
         in_every_view = apply_maps(model.maps, z[:, None] - model.view_means[:, :, None])
-        picked = jnp.take_along_axis(in_every_view, views.reshape(1, -1, 1, 1).swapaxes(1, 2), 1)
+        index = views.reshape(1, 1, -1, 1)
+        picked = jnp.take_along_axis(in_every_view, index, axis=1, wrap_negative_indices=False)
         real = (images != 0).any(axis=(1, 2, 3))
         return jnp.where(real[:, None, None], picked[:, 0].swapaxes(0, 1), 0)
 

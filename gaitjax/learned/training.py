@@ -36,7 +36,7 @@ def begin(course: Course) -> Progress:
     """Progress before the first step."""
     change = jax.tree.map(jnp.zeros_like, course.start.maps)
     loss = jnp.zeros((), course.features.dtype)
-    return Progress(jnp.zeros((), jnp.int32), change, optax.scale_by_adam().init(change), loss)
+    return Progress(jnp.zeros((), jnp.int32), change, _adam(course.settings).init(change), loss)
 
 
 @jax.jit
@@ -50,11 +50,11 @@ def advance(course: Course, progress: Progress, steps: int) -> Progress:
         loss, gradient = jax.value_and_grad(
             lambda change: contrastive_loss(_maps(course, change), *batch, settings.sharpness)
         )(progress.change)
-        update, optimiser = optax.scale_by_adam().update(gradient, progress.optimiser)
-        done = progress.step.astype(dtype)
-        rate = optax.cosine_decay_schedule(settings.learning_rate, max(settings.steps, 1))(done)
-        change = jax.tree.map(lambda x, u: x - rate.astype(dtype) * u, progress.change, update)
-        average = progress.loss + (loss - progress.loss) / jnp.minimum(done + 1, 20)
+        with jax.numpy_dtype_promotion("standard"):  # optax raises floats to its integer count
+            update, optimiser = _adam(settings).update(gradient, progress.optimiser)
+        change = optax.apply_updates(progress.change, update)
+        span = jnp.minimum(progress.step + 1, 20).astype(dtype)
+        average = progress.loss + (loss - progress.loss) / span
         return Progress(progress.step + 1, change, optimiser, average)
 
     return jax.lax.while_loop(lambda progress: progress.step < stop, step, progress)
@@ -90,7 +90,12 @@ def contrastive_loss(
     return (wrong - jnp.sum(y * enrolled)) / (parts * jnp.maximum(pairs.sum(), 1))
 
 
+def _adam(settings: CrossViewSettings) -> optax.GradientTransformation:
+    return optax.adam(optax.cosine_decay_schedule(settings.learning_rate, max(settings.steps, 1)))
+
+
 def _maps(course: Course, change: Maps) -> Maps:
+    """The start plus the change, which similar views share. The output layer learns slower."""
     linear, output = (
         einsum("uv,pvfd->pufd", course.kinship, x) for x in (change.linear, change.output / 2)
     )

@@ -52,7 +52,7 @@ def match_views(
 ) -> tuple[Float[Array, "*probes views subjects"], Float[Array, "*probes views"]]:
     """The two terms of `robust_errors` in every view: the errors, and each view's misfit.
 
-    The likeliest view has misfit zero. Both are infinite where nobody was enrolled.
+    The likeliest view has the least misfit. Both are infinite where nobody was enrolled.
 
     >>> from gaitjax.robust import fit_robust
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
@@ -70,7 +70,6 @@ def match_views(
         )
 
     errors, misfit = jax.lax.map(match, model)
-    misfit -= misfit.min(axis=0, keepdims=True)
     batch = jnp.shape(probes)[:-2]
     return (
         errors.swapaxes(0, 1).reshape(*batch, *model.present.shape),
@@ -109,7 +108,8 @@ def best_view_errors(
 ) -> Float[Array, "*probes subjects"]:
     """`robust_errors`, from what `match_views` returns."""
     view_cost = jnp.asarray(weighting.view_cost).astype(errors.dtype)
-    return jnp.min(errors + view_cost * jnp.where(jnp.isinf(misfit), 0, misfit)[..., None], axis=-2)
+    excess = jnp.where(jnp.isinf(misfit), 0, misfit - misfit.min(axis=-1, keepdims=True))
+    return jnp.min(errors + view_cost * excess[..., None], axis=-2)
 
 
 @jax.jit

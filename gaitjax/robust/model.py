@@ -21,6 +21,7 @@ class Variation(NamedTuple):
 
 
 _USUAL_VARIATION = Variation()
+_AMPLE = 384  # templates a view
 
 
 class RobustModel(NamedTuple):
@@ -42,6 +43,7 @@ def fit_robust(
     The `S_k` are the scatter matrices that `Variation` names, and a subject is the mean of their
     templates. All-zero templates are padding. The `cohort` holds other people, best with their
     bags and coats, in the gallery's order of views; it adds to the scatter between walks.
+    Scatter from few templates is unreliable, so with `n < 384` in a view, noise grows by `384 / n`.
 
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
     >>> fit_robust(gallery).enrolled.shape
@@ -62,15 +64,18 @@ def fit_robust(
                 f"not {groups[1].shape}"
             )
     grid = working_grid(gallery.shape[3], gallery.shape[4], parts)
-    shares = [jnp.asarray(share).astype(gallery.dtype) for share in variation]
+    *shares, noise = [jnp.asarray(share).astype(gallery.dtype) for share in variation]
 
     def fit_view(view: Array) -> RobustModel:
         people = [_people(group[:, view], grid) for group in groups]
-        centres, _, present = people[0]
+        centres, present = people[0][0], people[0][2].any(axis=1)
         mean = _mean(centres, present)
         offsets = cut(jnp.where(present[:, None, None], centres - mean[None], 0), parts)
         walks = cut(jnp.concatenate([deviations for _, deviations, _ in people]), parts)
-        whitening = _whitening([walks, offsets, cut(widening(centres), parts)], shares)
+        templates = jnp.concatenate([real.ravel() for _, _, real in people]).sum()
+        scarcity = _AMPLE / jnp.clip(templates, 1, _AMPLE).astype(gallery.dtype)
+        kinds = [walks, offsets, cut(widening(centres), parts)]
+        whitening = _whitening(kinds, shares, noise * scarcity)
         return RobustModel(mean, whitening, unit_length(matmul(offsets, whitening)), present)
 
     return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
@@ -83,25 +88,25 @@ def _mean(images: Float[Array, "n rows columns"], real: Bool[Array, " n"]) -> Ar
 def _people(
     templates: Float[Array, "subjects size height width"], grid: tuple[int, int]
 ) -> tuple[Array, Array, Array]:
-    """Each subject's mean, each template's deviation from it, and who has any template."""
+    """Each subject's mean, each template's deviation from it, and which templates are real."""
     images = to_grid(templates, grid)
     real = (images != 0).any(axis=(2, 3))
     centres = jax.vmap(_mean)(images, real)
     deviations = jnp.where(real[..., None, None], images - centres[:, None], 0)
-    return centres, deviations.reshape(-1, *grid), real.any(axis=1)
+    return centres, deviations.reshape(-1, *grid), real
 
 
 def _whitening(
-    kinds: list[Float[Array, "parts _ dim"]], shares: list[Array]
+    kinds: list[Float[Array, "parts _ dim"]], shares: list[Array], noise: Array
 ) -> Float[Array, "parts dim dim"]:
     dim, dtype = kinds[0].shape[-1], kinds[0].dtype
     scaled = []
-    for rows, share in zip(kinds, shares[:-1], strict=True):
+    for rows, share in zip(kinds, shares, strict=True):
         # Repeated templates leave only rounding error, which the constant keeps small.
         variance = jnp.sum(rows**2, axis=(1, 2), keepdims=True) / dim + 1e-8
         scaled.append(rows * jnp.sqrt(share) * jax.lax.rsqrt(variance))
     rows = jnp.concatenate(scaled, axis=1)
-    covariance = einsum("pni,pnj->pij", rows, rows) + shares[-1] * jnp.eye(dim, dtype=dtype)[None]
+    covariance = einsum("pni,pnj->pij", rows, rows) + noise * jnp.eye(dim, dtype=dtype)[None]
 
     def invert_root(matrix: Array) -> Array:
         lower = cholesky(matrix)

@@ -62,7 +62,7 @@ def solve_half_quadratic(
     max_steps: Int[ArrayLike, ""] = 2_000,
     *,
     joint: bool = False,
-    momentum: float = 0.7,
+    momentum: float = 0.8,
 ) -> Solution:
     """Solves the same problem as `solve` by the paper's iteration, equations (9) and (10).
 

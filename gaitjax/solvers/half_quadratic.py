@@ -14,6 +14,7 @@ from gaitjax.solvers.problem import (
     PerGroup,
     Problem,
     correlate,
+    lower_bound,
     make_feasible,
     spread,
     squared_norms,
@@ -25,7 +26,8 @@ from gaitjax.solvers.splitting import run_stage
 
 _FIRST_ROUND_STEPS = 16
 _LATER_ROUND_STEPS = 4
-_GRAMS_FROM_PROBES = 4
+_OVERSHOOT = 0.375  # of the momentum; from about 0.7 the steps oscillate
+_GRAMS_FROM_PROBES = 6
 _MOST_GRAM_BYTES = 400_000_000
 
 Grams = Float[Array, "groups triangle"] | None
@@ -51,10 +53,14 @@ def _advance(
     eps = jnp.maximum(problem.eps, least**2)[None]
 
     def step(_: Array, iterate: Iterate) -> Iterate:
-        log_radius = jnp.log(eps + squared_norms(iterate.coef)) / 2
-        used, before = iterate.memory
-        push = jnp.where((iterate.steps > 1)[None], momentum * (log_radius - before), 0)
-        used = jnp.maximum(log_radius + push, jnp.log(eps) / 2)
+        aim = jnp.log(eps + squared_norms(iterate.coef)) / 2
+        used, last_aim = iterate.memory
+        upper = upper_bound(problem, iterate.coef)
+        # Momentum pauses after a step uphill, so the paper's descent step has the last word.
+        descending = (iterate.steps > 1) & (upper <= iterate.upper)
+        inertia = jnp.where(descending, momentum, 0).astype(aim.dtype)[None]
+        aim += _OVERSHOOT * inertia * (aim - used)
+        used = jnp.maximum(aim + inertia * (aim - last_aim), jnp.log(eps) / 2)
         radius = jnp.exp(used)
         dual = _weighted_multipliers(problem, radius, grams)  # equation (9)
         coef = spread(radius) * correlate(problem.basis, dual)  # equation (10)
@@ -62,15 +68,19 @@ def _advance(
         return iterate._replace(
             coef=jnp.where(solved[None], coef, iterate.coef),
             dual=jnp.where(solved, dual, iterate.dual),
+            upper=upper,
             steps=iterate.steps + 1,
-            memory=jnp.stack([used, log_radius]),
+            memory=jnp.stack([used, aim]),
         )
 
     steps = jnp.where(round_ == 0, _FIRST_ROUND_STEPS, _LATER_ROUND_STEPS)
     moved = jax.lax.fori_loop(0, jnp.minimum(steps, stop.steps_left(iterate)), step, iterate)
     coef = make_feasible(problem, moved.coef)
-    moved = moved._replace(coef=coef, upper=upper_bound(problem, coef))
-    # The multipliers alone give a loose bound. Tightening it leaves the coefficients as they are.
+    lower = lower_bound(problem, moved.dual, correlate(problem.basis, moved.dual))
+    moved = moved._replace(
+        coef=coef, upper=upper_bound(problem, coef), lower=jnp.fmax(iterate.lower, lower)
+    )
+    # The multipliers' bound lags the coefficients. Tightening it leaves them as they are.
     return unless_finished(stop, iterate, run_stage(problem, moved, CERTIFY))
 
 

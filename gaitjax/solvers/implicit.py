@@ -25,16 +25,12 @@ def coef_tangent(
 
     # Recomputed on the way back, so that memory does not hold a factorisation for every probe.
     @jax.checkpoint
-    def factors(coef: Array, eps: Array) -> tuple[Array, Array]:
+    def one_probe(inputs: tuple[Array, ...]) -> Array:
+        coef, y, eps, d_y, d_eps = inputs
         radius = jnp.sqrt(eps + jnp.sum(coef**2, axis=(0, 2), keepdims=True))
         along = einsum("cgs,gsr->gcr", coef * jnp.sqrt(radius / eps), basis).reshape(len(basis), -1)
         across = einsum("gsi,gsj->ij", basis * radius[0, :, :, None], basis) + unspanned
         schur = jnp.kron(jnp.eye(cameras, dtype=coef.dtype), across) + matmul(along.T, along)
-        return radius, cholesky(schur)
-
-    def one_probe(inputs: tuple[Array, ...]) -> Array:
-        coef, y, eps, d_y, d_eps = inputs
-        radius, lower = factors(coef, eps)
 
         def inverse_hessian(v: Array) -> Array:
             return radius * (v + coef * jnp.sum(coef * v, axis=(0, 2), keepdims=True) / eps)
@@ -46,7 +42,7 @@ def coef_tangent(
         turned = einsum("cd,gsd,gsr->cr", missed, d_atoms, basis)
         wanted = matmul(d_y + matmul(turned, whitener.T), whitener)
         wanted -= einsum("cgs,gsr->cr", coef, d_basis) + einsum("cgs,gsr->cr", free, basis)
-        d_dual = jax.scipy.linalg.cho_solve((lower, True), wanted.reshape(-1))
+        d_dual = jax.scipy.linalg.cho_solve((cholesky(schur), True), wanted.reshape(-1))
         return free + inverse_hessian(einsum("gsr,cr->cgs", basis, d_dual.reshape(cameras, rank)))
 
     return jax.lax.map(one_probe, (coef, y, eps, d_y, d_eps))

@@ -1,0 +1,95 @@
+"""Times the robust method, enrolment and identification, in Python and as whole processes."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from gaitjax.gallery.editing import enroll
+from gaitjax.gallery.identification import open_gallery
+
+from .. import robust_scoring, runner, sparse_coding
+from ..settings import load_config
+from ..split import Split, make_split
+from ..work import Work
+from .timing import time_call
+
+
+def _report(what: str, cold: float, warm: float) -> None:
+    print(f"{what:58}{1000 * cold:10,.1f}{1000 * warm:10,.1f}", flush=True)
+
+
+def _python(*words: str | Path) -> None:
+    subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+
+
+def _command(*words: str | Path) -> None:
+    _python("-c", "from gaitjax.experiments.cli import main; main()", *words)
+
+
+def _whole_protocol(split: Split, folder: Path) -> None:
+    """Once each, with fitting and compilation, as an experiment meets them."""
+    config, work = load_config("robust"), Work(folder)
+    cohort = robust_scoring.cohorts(split).get(True)
+    methods = {
+        "robust": lambda: robust_scoring.score(
+            robust_scoring.fit(split, cohort), split.probes.templates, work, "robust"
+        ),
+        "structure_sparse": lambda: sparse_coding.classify(
+            "structure_sparse", sparse_coding.pca_features(config, split, []), config, work
+        ),
+    }
+    for name, method in methods.items():
+        started = time.perf_counter()
+        method()
+        seconds = time.perf_counter() - started
+        print(f"{name} fits and scores {len(split.probes):,} probes in {seconds:.1f} s")
+
+
+def _gallery(split: Split, folder: Path, clips: list[str]) -> None:
+    path, cameras = folder / "gallery.npz", split.probe_grid[0]
+    walk = split.probes.templates[cameras[cameras >= 0]]
+    images = [folder / f"gei-{index}.png" for index in range(len(walk))]
+    for image, template in zip(images, walk, strict=True):
+        Image.fromarray(np.round(255 * template).astype(np.uint8)).save(image)
+
+    print(f"{f'{len(split.subjects)} people, {len(split.views)} cameras':58}  first ms  later ms")
+    enroll(path, split.gallery)
+    _report("open_gallery", *time_call(lambda: open_gallery(path))[1:])
+    gallery = open_gallery(path)
+    for what, query in [
+        ("one template", walk[0]),
+        (f"{len(walk)} templates of a walk", walk),
+        *((Path(clip).name, clip) for clip in [images[0], *clips]),
+    ]:
+        _report(f"Gallery.identify, {what}", *time_call(partial(gallery.identify, query), 20)[1:])
+    _report("python -c 'import jax'", *time_call(lambda: _python("-c", "import jax"), 2)[1:])
+    for clip in [images[0], *clips]:
+        timing = time_call(partial(_command, "identify", path, clip), 2)
+        _report(f"gaitjax identify, {Path(clip).name}", *timing[1:])
+    added, removed = (f"--name=new-{n}" for n in range(2)), (f"new-{n}" for n in range(2))
+    timing = time_call(lambda: _command("enroll", path, next(added), *images), 1)
+    _report("gaitjax enroll, one more person", *timing[1:])
+    _report("gaitjax remove", *time_call(lambda: _command("remove", path, next(removed)), 1)[1:])
+    print(f"The gallery file has {path.stat().st_size / 1e6:.0f} MB")
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("gaitjax benchmark identify", description=__doc__)
+    parser.add_argument("--data", default="", help="a data set (default: synthetic walkers)")
+    parser.add_argument("--clip", action="append", default=[], help="a further clip to identify")
+    options = parser.parse_args(argv)
+    config = load_config("robust")
+    config.data.path = options.data
+    data = runner.load_data(config)
+    split = make_split(data, config)
+    print(f"On {data.name}")
+    with tempfile.TemporaryDirectory() as folder:
+        _whole_protocol(split, Path(folder, "work"))
+        _gallery(split, Path(folder), options.clip)

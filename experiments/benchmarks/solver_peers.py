@@ -1,0 +1,155 @@
+"""Public solvers and the paper's loop, one probe at a time in single-threaded worker processes.
+
+Each takes `rows` `[groups, size, rank]` with orthonormal columns and a `target` of length 1,
+and returns coefficients `[groups, size]`. Nothing here imports JAX.
+"""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.pool import Pool
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+
+ACCURACY = 1e-3  # of the objective against Clarabel's, and of the constraint
+_worker: dict[str, np.ndarray] = {}
+
+
+def clarabel(rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    import cvxpy
+
+    groups, size, rank = rows.shape
+    coef = cvxpy.Variable((groups, size))
+    fits = rows.reshape(-1, rank).T @ cvxpy.vec(coef, order="C") == target
+    cvxpy.Problem(cvxpy.Minimize(cvxpy.sum(cvxpy.norm(coef, axis=1))), [fits]).solve("CLARABEL")
+    return np.asarray(coef.value)
+
+
+def spgl1(rows: np.ndarray, target: np.ndarray, patience: float) -> np.ndarray:
+    """The products run in the precision of `rows`.
+
+    Its objective is set by how long it waits before widening the norm ball, not by `opt_tol`.
+    """
+    from scipy.sparse.linalg import LinearOperator
+    from spgl1 import oneprojector
+    from spgl1 import spgl1 as run
+
+    groups, size, rank = rows.shape
+    matrix = rows.reshape(-1, rank)
+
+    def norms(x: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.einsum("gs,gs->g", *[x.reshape(groups, size)] * 2))
+
+    def project(x: np.ndarray, _: Any, radius: float) -> np.ndarray:
+        lengths = np.maximum(norms(x), 1e-300)
+        return x * np.repeat(oneprojector(lengths, 1, radius) / lengths, size)
+
+    operator = LinearOperator(
+        matrix.T.shape,
+        matvec=lambda x: (x.astype(rows.dtype) @ matrix).astype(float),
+        rmatvec=lambda r: (matrix @ r.astype(rows.dtype)).astype(float),
+        dtype=float,
+    )
+    grouped = {
+        "project": project,
+        "primal_norm": lambda x, _: norms(x).sum(),
+        "dual_norm": lambda x, _: norms(x).max(),
+    }
+    settings = {"opt_tol": ACCURACY, "dec_tol": 1 / patience, "iter_lim": 20_000}
+    coef = run(operator, target, **settings, **(grouped if size > 1 else {}))[0]
+    return coef.reshape(groups, size)
+
+
+def spams(rows: np.ndarray, target: np.ndarray, steps: int) -> np.ndarray:
+    """SPAMS has no equality constraint, so it solves a group lasso with a shrinking penalty."""
+    from spams import fistaFlat
+
+    groups, size, rank = rows.shape
+    matrix, coef = rows.reshape(-1, rank).T, np.zeros((groups * size, 1), rows.dtype, order="F")
+    for penalty in (1e-2, 1e-3, 1e-4, 1e-5):
+        coef = fistaFlat(
+            np.asfortranarray(target[:, None], rows.dtype),
+            matrix,
+            coef,
+            loss="square",
+            regul="group-lasso-l2",
+            size_group=size,
+            lambda1=penalty,
+            max_it=steps // 4,
+            tol=1e-12,
+            L0=1.0,
+            fixed_step=True,
+            numThreads=1,
+        )
+    return coef.reshape(groups, size)
+
+
+def paper_loop(rows: np.ndarray, target: np.ndarray, steps: int) -> np.ndarray:
+    """Equation (10) of Yin et al. in NumPy, with an eps too small to matter."""
+    groups, size, rank = rows.shape
+    matrix, radius = rows.reshape(-1, rank), np.ones(groups)
+    for _ in range(steps):
+        root = np.repeat(np.sqrt(radius), size)
+        scaled = matrix * root[:, None]
+        coef = (root * (scaled @ np.linalg.solve(scaled.T @ scaled, target))).reshape(groups, size)
+        radius = np.sqrt(1e-12 + np.sum(coef**2, axis=1))
+    return coef
+
+
+class Peer(NamedTuple):
+    solve: Callable[[np.ndarray, np.ndarray, Any], np.ndarray]
+    precision: str
+    efforts: tuple[float, ...]  # its accuracy settings, cheapest first
+
+
+_PATIENCE = tuple(1e3 * 2.0**i for i in range(16))
+PEERS = {
+    "spgl1": Peer(spgl1, "float64", _PATIENCE),
+    "spgl1_float32": Peer(spgl1, "float32", _PATIENCE),
+    "spams": Peer(spams, "float32", tuple(round(80 * 1.3**i) for i in range(20))),
+    "paper_loop": Peer(paper_loop, "float64", tuple(round(10 * 1.25**i) for i in range(20))),
+}
+
+
+def error(rows: np.ndarray, target: np.ndarray, optimum: float, coef: np.ndarray) -> float:
+    """The worse of the objective's relative error and the constraint's."""
+    objective = np.linalg.norm(coef, axis=1).sum() / optimum
+    return float(np.maximum(abs(objective - 1), np.linalg.norm(np.tensordot(coef, rows, 2) - target)))
+
+
+@contextlib.contextmanager
+def workers(rows: np.ndarray) -> Iterator[Pool]:
+    """One process a core, each with one BLAS thread: the quickest way to run these peers."""
+    with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1"):
+        pool = multiprocessing.get_context("spawn").Pool(os.cpu_count(), _receive, (rows,))
+    with pool:
+        yield pool
+
+
+def _receive(rows: np.ndarray) -> None:
+    logging.disable()  # spgl1 warns of every failed line search
+    _worker.update(float64=rows, float32=rows.astype(np.float32))
+
+
+def find_optimum(target: np.ndarray) -> tuple[float, float]:
+    """Clarabel's objective, and the seconds that it took."""
+    started = time.perf_counter()
+    coef = clarabel(_worker["float64"], target)
+    return np.linalg.norm(coef, axis=1).sum(), time.perf_counter() - started
+
+
+def cheapest_run(name: str, target: np.ndarray, optimum: float) -> tuple[float, float]:
+    """The error and seconds of a peer's first setting that is accurate enough for this probe."""
+    peer = PEERS[name]
+    for effort in peer.efforts:
+        started = time.perf_counter()
+        coef = peer.solve(_worker[peer.precision], target, effort)
+        seconds = time.perf_counter() - started
+        if (reached := error(_worker["float64"], target, optimum, coef)) <= ACCURACY:
+            break
+    return reached, seconds

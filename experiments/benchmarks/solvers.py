@@ -1,0 +1,102 @@
+"""Times both solvers at their defaults beside public ones.
+
+Each peer gets orthonormalised rows for free, every core, and for each probe the cheapest of its
+settings that turns out to be accurate enough.
+"""
+
+import argparse
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from gaitjax.io.dataset import Dataset
+from gaitjax.recognition import group_atoms
+from gaitjax.solvers import factorize, solve, solve_half_quadratic
+
+from .. import report, sparse_coding
+from ..results import Table
+from ..runner import load_data
+from ..settings import load_config, require
+from ..split import make_split
+from . import solver_peers as peers
+from .timing import time_call
+
+SHAPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "ungrouped": {"groups": "atom"},
+    "subject_groups": {"groups": "subject"},
+    "20_subjects": {"split.seed": 0, "split.draw": 20},
+    "pca_50": {"pca_dim": 50},
+    "pca_400": {"pca_dim": 400},
+}
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("gaitjax benchmark solvers", description=__doc__)
+    parser.add_argument("--data", default="", help="a data set (default: synthetic walkers)")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=list(peers.PEERS))
+    parser.add_argument("--checked", type=int, default=32, help="probes checked against Clarabel")
+    parser.add_argument("--batch", type=int, default=1024, help="probes in a large batch")
+    flags = parser.parse_args(argv)
+    require(1 <= flags.checked <= flags.batch, "--checked must be between 1 and --batch")
+    for module in {"cvxpy", *flags.peers} & {"cvxpy", "spgl1", "spams"}:
+        require(importlib.util.find_spec(module), f"{module} is missing: install the bench extra")
+
+    config = load_config("structure_sparsity")
+    config.data.path = flags.data
+    data = load_data(config)
+    for shape in flags.shapes:
+        atoms, y = problem(data, SHAPES[shape], flags.batch)
+        table = Table(
+            f"{shape}: {' x '.join(map(str, atoms.shape))} (groups x size x dimension)",
+            ["solver", "probes", "worst error", "ms a probe", "first call s"],
+            list(_measure(atoms, y, flags.checked, flags.peers)),
+        )
+        print(report.table_as_text(table, data.name), end="\n\n", flush=True)
+
+
+def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The atoms and randomly drawn probes of the main experiment, with some settings changed."""
+    config = load_config("structure_sparsity")
+    config.update_from_flattened_dict(settings)
+    split = make_split(data, config)
+    features = sparse_coding.pca_features(config, split, [])
+    atoms = np.asarray(group_atoms(jnp.asarray(features.gallery), config.groups))
+    return atoms, np.random.default_rng(0).permutation(features.probes[split.seen])[:probes]
+
+
+def _measure(
+    atoms: np.ndarray, y: np.ndarray, checked: int, peer_names: list[str]
+) -> Iterator[list[str]]:
+    basis, triangle = np.linalg.qr(atoms.reshape(-1, atoms.shape[-1]).astype(float))
+    rows, targets = basis.reshape(atoms.shape), np.linalg.solve(triangle.T, y[:checked].T).T
+    lengths = np.linalg.norm(targets, axis=1)
+    targets, cores = targets / lengths[:, None], os.cpu_count() or 1
+    with peers.workers(rows) as pool:
+        optima, seconds = np.transpose(pool.map(peers.find_optimum, targets, chunksize=1))
+        yield _line("clarabel", len(targets), 0, seconds.mean() / cores)
+        for name in peer_names:
+            jobs = [(name, *probe) for probe in zip(targets, optima, strict=True)]
+            errors, seconds = np.transpose(pool.starmap(peers.cheapest_run, jobs, chunksize=1))
+            yield _line(name, len(targets), errors.max(), seconds.mean() / cores)
+
+    factorizing = time_call(lambda: factorize(atoms))
+    yield _line("factorize, once", 1, 0, factorizing.warm, factorizing.cold)
+    for solver, batch in ((solve, len(y)), (solve_half_quadratic, min(len(y), 256))):
+        for probes in dict.fromkeys((batch, len(targets), 1)):
+            call = functools.partial(solver, factorizing.result, jnp.asarray(y[:probes]))
+            solution, cold, warm = time_call(call, repeats=2)
+            known = zip(targets, optima, lengths, np.asarray(solution.coef), strict=False)
+            errors = [peers.error(rows, t, best, coef / length) for t, best, length, coef in known]
+            yield _line(solver.__name__, probes, np.max(errors), warm / probes, cold)
+
+
+def _line(name: str, probes: int, error: float, seconds: float, cold: float = 0) -> list[str]:
+    figures = f"{error:.1e}" if error else "", f"{1e3 * seconds:.4g}", f"{cold:.1f}" if cold else ""
+    return [name, str(probes), *figures]

@@ -1,0 +1,85 @@
+"""`gaitjax enroll`, `people` and `remove`: the commands that manage a gallery file."""
+
+import json
+
+import numpy as np
+
+from gaitjax.gallery.editing import enroll, list_people, remove_people
+from gaitjax.gallery.records import Person
+from gaitjax.io.dataset import Dataset
+from gaitjax.io.skips import describe
+
+from .prepare import _Parser as Parser
+
+
+def printable(text: str) -> str:
+    """A user's name for something, which must not steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def _count(people: list[Person]) -> str:
+    cohort = sum(person.cohort for person in people)
+    enrolled = len(people) - cohort
+    text = f"{enrolled:,} {'person' if enrolled == 1 else 'people'}"
+    return text + (f" and a cohort of {cohort:,}" if cohort else "")
+
+
+def enroll_main(argv: list[str]) -> None:
+    parser = Parser("gaitjax enroll", description="Add people to a gallery, or start one.")
+    add = parser.add_argument
+    add("gallery", help="the gallery file")
+    add("source", nargs="+", help="a tree person/walk[/camera] or a data set; with --name, clips")
+    add("--name", help="whose clips these are")
+    add("--camera", help="which camera took them (default: told from their paths or their looks)")
+    add("--cohort", action="store_true", help="learn from these people, but never name them")
+    add("--subjects", default="*", help="which of a tree's people, such as 025..074 or 'a*,bob'")
+    add("--walks", default="*", help="which of a tree's walks, such as nm-01..nm-04")
+    options = parser.parse_intermixed_args(argv)
+
+    def keep(data: Dataset) -> np.ndarray:
+        from .split import select
+
+        return select(data.subject, options.subjects) & select(data.sequence, options.walks)
+
+    added, repeated, skipped, people = enroll(
+        options.gallery,
+        options.source,
+        options.name,
+        camera=options.camera,
+        cohort=options.cohort,
+        keep=None if options.subjects == options.walks == "*" else keep,
+    )
+    already = f" ({repeated:,} were there already)" if repeated else ""
+    print(f"Clips added: {added:,}{already}. {options.gallery} holds {_count(people)}.")
+    for line in describe(skipped):
+        print(f"Skipped {line}")
+
+
+def people_main(argv: list[str]) -> None:
+    parser = Parser("gaitjax people", description="List the people in a gallery.")
+    parser.add_argument("gallery", help="the gallery file")
+    parser.add_argument("--json", action="store_true", help="print one JSON line a person")
+    options = parser.parse_args(argv)
+    people = list_people(options.gallery)
+    if options.json:
+        for person in people:
+            print(json.dumps(person._asdict()))
+        return
+    width = max((len(printable(person.name)) for person in people), default=0)
+    for name, clips, cameras, cohort in people:
+        seen = f"clips: {clips}; cameras: {printable(', '.join(cameras))}"
+        print(f"{printable(name):{width}}  {seen}{'; cohort' * cohort}")
+    print(_count(people))
+
+
+def remove_main(argv: list[str]) -> None:
+    parser = Parser("gaitjax remove", description="Remove people and all that derives from them.")
+    parser.add_argument("gallery", help="the gallery file")
+    parser.add_argument("name", nargs="+", help="whom to remove")
+    options = parser.parse_args(argv)
+    people = remove_people(options.gallery, options.name)
+    removed = ", ".join(map(printable, options.name))
+    print(f"Removed {removed}. {options.gallery} holds {_count(people)}.")
+
+
+COMMANDS = {"enroll": enroll_main, "people": people_main, "remove": remove_main}

@@ -1,0 +1,1 @@
+"""Enrol people in a gallery file and identify their clips. See docs/enrolment.md."""

@@ -1,0 +1,131 @@
+"""Add people to a gallery file, list them, and remove them."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gaitjax.errors import InputError
+from gaitjax.gallery import sources, store
+from gaitjax.gallery.records import Person, Records
+from gaitjax.gallery.sources import Clip
+from gaitjax.io.dataset import Dataset, Preparation, Skip
+from gaitjax.io.layouts import ONE_CAMERA
+from gaitjax.io.names import as_label
+
+
+class Enrolment(NamedTuple):
+    added: int  # clips
+    repeated: int  # clips that were there already
+    skipped: list[Skip]
+    people: list[Person]  # everybody who is in the gallery now
+
+
+def _located(gallery: str | os.PathLike[str]) -> Path:
+    return Path(gallery).expanduser().resolve()
+
+
+def enroll(
+    gallery: str | os.PathLike[str],
+    source: Dataset | Clip | Sequence[Clip],
+    name: str | None = None,
+    *,
+    camera: str | None = None,
+    cohort: bool = False,
+    keep: Callable[[Dataset], np.ndarray] | None = None,
+) -> Enrolment:
+    """Adds clips to the gallery file, which is made if need be. All are added, or none.
+
+    Args:
+        source: Without `name`, a `Dataset` or whatever `load_dataset` reads, or a tree of videos.
+            With it, clips of that person, or folders that hold them.
+        camera: The camera of all of `name`'s clips. By default it is read from their paths, or
+            else is the gallery's camera that each clip resembles most.
+        cohort: These people only show how walks vary, and are never named.
+        keep: Picks the rows to enrol from each data set.
+
+    Raises:
+        InputError: A clip or the gallery cannot be used. The file is then untouched.
+    """
+    path = _located(gallery)
+    if name is None and camera is not None:
+        raise InputError("--camera needs --name; in a tree, folders name the cameras")
+    if any(label is not None and not label.strip() for label in (name, camera)):
+        raise InputError("a name must not be empty")
+    if name is not None and isinstance(source, Dataset):
+        raise InputError("a data set names its own people; pass its templates to give them a name")
+    settings = store.read(path).records.preparation if path.exists() else Preparation()
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write to the folder {path.parent}")
+
+    if isinstance(source, Dataset):
+        sets = [source]
+    elif name is None:
+        sets = [sources.load_tree(tree, settings) for tree in sources.as_list(source)]
+    else:
+        sets = [sources.load_person(sources.as_list(source), as_label(name.strip()), settings)]
+    sets = [data.take(keep(data)) for data in sets] if keep else sets
+    if not any(map(len, sets)):
+        raise InputError("no clip is left to enrol")
+    new = functools.reduce(Records.merge, [Records.of(data, cohort) for data in sets if len(data)])
+
+    from gaitjax.gallery import fitting  # late, so that listing and bad input need not wait for JAX
+
+    with store.locked(path):
+        old = store.read(path) if path.exists() else store.Stored(new.take([]), {})
+        if camera is not None:
+            new = dataclasses.replace(new, camera=np.full(len(new), sources.camera_name(camera)))
+        elif old.records.cameras and new.preparation == old.records.preparation:
+            new = _with_known_cameras(new, old, guessed=name is not None)
+        records = old.records.merge(new)
+        if added := len(records) - len(old.records):
+            store.write(path, fitting.fit(records))
+    skipped = [skip for data in sets for skip in data.skipped]
+    return Enrolment(added, sum(map(len, sets)) - added, skipped, records.people())
+
+
+def _with_known_cameras(new: Records, old: store.Stored, guessed: bool) -> Records:
+    """Gives each clip whose camera is not named the one that it fits best."""
+    from gaitjax.gallery.fitting import unpack
+    from gaitjax.robust import match_views
+
+    cameras = old.records.cameras
+    unnamed = new.camera == ONE_CAMERA
+    if guessed and cameras == [ONE_CAMERA]:  # a view read from a path must not set one person apart
+        unnamed[:] = True
+    if not unnamed.any():
+        return new
+    labels = new.camera.astype(object)
+    if len(cameras) == 1:
+        labels[unnamed] = cameras[0]
+    else:
+        model = unpack(old).model
+        views = [match_views(model, clip)[1].argmin() for clip in new.templates[unnamed]]
+        labels[unnamed] = np.array(cameras)[np.array(views)]
+    return dataclasses.replace(new, camera=labels.astype(str))
+
+
+def list_people(gallery: str | os.PathLike[str]) -> list[Person]:
+    """Everybody in the gallery file, the cohort included."""
+    return store.read(_located(gallery)).records.people()
+
+
+def remove_people(gallery: str | os.PathLike[str], names: str | Sequence[str]) -> list[Person]:
+    """Removes people and all that was fitted to them, and returns who is left."""
+    path = _located(gallery)
+    names = [as_label(name) for name in ([names] if isinstance(names, str) else names)]
+    if not path.is_file():
+        store.read(path)  # raises, before a lock is made beside a file that is not there
+    with store.locked(path):
+        records = store.read(path).records
+        if absent := set(names) - set(records.name.tolist()):
+            raise InputError(f"{min(absent)!r} is not in {gallery}; nobody was removed")
+        from gaitjax.gallery import fitting
+
+        records = records.take(~np.isin(records.name, names))
+        store.write(path, fitting.fit(records))
+    return records.people()
