@@ -1,5 +1,6 @@
 """The `gaitjax` command. Each subcommand imports only what it needs, to start quickly."""
 
+import io
 import os
 import sys
 
@@ -20,6 +21,8 @@ usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
 
 def main(argv: list[str] | None = None) -> None:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end a run in an old locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(command, arguments)
     except (InputError, OSError) as error:
@@ -33,7 +36,8 @@ def _dispatch(command: str, arguments: list[str]) -> None:
     if command in ("-h", "--help"):
         print(USAGE)
         return
-    _keep_compiled_code()
+    if command != "benchmark":  # whose first calls must compile
+        _keep_compiled_code()
     if command == "run":
         from . import runner
 

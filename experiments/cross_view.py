@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 from gaitjax.io.dataset import Dataset
 from gaitjax.io.model import Origin, save_model
 
-from . import cross_view_models, plots, published, scoring, view_models, view_pairs
-from .results import Record, Results, Table, pivot
+from . import cross_view_models, published, scoring, view_models, view_pairs
+from .results import Results, Table
 from .settings import require
 from .split import Split, make_split
 from .work import Work
@@ -39,10 +39,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     split, settings = make_split(data, config), cross_view_models.configured(config)
     train = cross_view_models.training_set(config, split)
     places = {_PAPER: _rank_by_paper(config, split, work)}
-    require(
-        view_pairs.summarise(places[_PAPER], split, config.seed),
-        "no probe was seen from a view other than the gallery's",
-    )
+    require(view_pairs.summarise(places[_PAPER], split, config.seed), view_pairs.ONE_VIEW)
     model = cross_view_models.fit(
         _LEARNED, lambda: cross_view_models.plan(settings, train, config.seed), work
     )
@@ -55,41 +52,17 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     if work.leads:
         save_model(path, model, Origin(data.name, tuple(views), data.preparation))
 
-    def summaries(subjects: str) -> list[Record]:
-        return [
-            {"method": name} | record
-            for name, found in places.items()
-            for record in view_pairs.summarise(found, split, config.seed, subjects)
-        ]
-
     rows = [
         {"method": m} | r for m in (_PAPER, _LEARNED) for r in view_pairs.cells(places[m], split)
     ]
-    summary, first = summaries("*"), split.conditions[0]
-    unseen = summaries(published.UNSEEN_SUBJECTS) if published.is_casia_b(split) else []
-    alone = f"Probes of subjects {published.UNSEEN_SUBJECTS} alone"
-    tables = [
-        view_pairs.summary_table("All probes", summary, ["method"], split),
-        _published(split, train.subjects),
-        view_pairs.summary_table(alone, unseen, ["method"], split),
-        pivot(
-            f"Rank-1 % of {_LEARNED} on {first}, by probe view (down) and gallery view (across)",
-            [r for r in rows if r["method"] == _LEARNED and r["condition"] == first],
-            ["probe_view"],
-            "gallery_view",
-            lambda record: f"{record['rank1']:.1f}",
-        ),
-    ]
-    grids = {
-        f"{_LEARNED}, {name}": view_pairs.grid_of(places[_LEARNED], split, split.condition == name)
-        for name in split.conditions
-    }
+    summary, unseen, tables = view_pairs.summaries(places, split, config.seed)
+    tables += [_published(split, train.subjects), view_pairs.pairs_table(rows, _LEARNED, split)]
     return Results(
         rows=rows,
         tables=[table for table in tables if table.rows],
         extras={"summary": summary, "unseen_subjects": unseen, "model": path.name},
         scores=scoring.labelled_scores({}, split) | {f"{n}_ranks": p for n, p in places.items()},
-        figures={"view_pairs": plots.heat_maps(grids, "probe view", views, "gallery view", views)},
+        figures={"view_pairs": view_pairs.pairs_figure(places[_LEARNED], _LEARNED, split)},
         notes=[
             *view_models.describe(split, train),
             f"{_LEARNED} estimates the view of every template. {_PAPER} is given the views.",

@@ -56,7 +56,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         model = cross_view_models.fit(name, functools.partial(plan, without), work)
         places = cross_view_models.rank_probes(model, split, work, name)
         records = view_pairs.summarise(places, split, config.seed)
-        require(records, "no probe was seen from a view other than the gallery's")
+        require(records, view_pairs.ONE_VIEW)
         rows += [{"method": "learned", "without": without} | record for record in records]
     table = view_pairs.summary_table("Ablations", rows, ["without"], split)
     return Results(rows, [table], notes=view_models.describe(split, train))

@@ -9,18 +9,12 @@ from gaitjax.gallery.records import Person
 from gaitjax.io.dataset import Dataset
 from gaitjax.io.skips import describe
 
-from .prepare import _Parser as Parser
-
-
-def printable(text: str) -> str:
-    """A user's name for something, which must not steer the terminal."""
-    return text if text.isprintable() else repr(text)
+from .console import Parser, count, printable
 
 
 def _count(people: list[Person]) -> str:
     cohort = sum(person.cohort for person in people)
-    enrolled = len(people) - cohort
-    text = f"{enrolled:,} {'person' if enrolled == 1 else 'people'}"
+    text = count(len(people) - cohort, "person", "people")
     return text + (f" and a cohort of {cohort:,}" if cohort else "")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from gaitjax.errors import InputError
 from gaitjax.gallery.identification import FALSE_ACCEPT, Identification, check_query, open_gallery
 
-from .galleries import Parser, printable
+from .console import Parser, printable
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

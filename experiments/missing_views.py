@@ -115,7 +115,7 @@ def _trials(
             vtm = vtm._replace(mean=vtm.mean + model.embedding.offset)
         else:
             training, gallery, probes = (
-                view_models.features(model, x, part, split)
+                view_models.features(model.embedding, x, part, split)
                 for x, part in zip(pixels, parts, strict=True)
             )
         pca = fit_pca(training, min(config.pca_dim, *training.shape))

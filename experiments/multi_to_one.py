@@ -44,7 +44,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     model = view_models.fit(recipe, config, train, view_models.vectors(train.data))
     assert model.vtm is not None
     gallery, probes = (
-        arrange(view_models.features(model, view_models.vectors(part), part, split), grid)
+        arrange(view_models.features(model.embedding, view_models.vectors(part), part, split), grid)
         for part, grid in ((split.gallery, split.gallery_grid), (split.probes, split.probe_grid))
     )
 

@@ -4,23 +4,18 @@ import argparse
 import os
 import zipfile
 from pathlib import Path
-from typing import NoReturn
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.load import load_dataset
 from gaitjax.io.prepared import METADATA, save_dataset
-from gaitjax.io.skips import describe
 
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see {self.prog} --help")
+from .console import Parser, count, describe_gaps
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     defaults = Preparation()
-    parser = _Parser("gaitjax prepare", description="Turn gait data into one file of templates.")
+    parser = Parser("gaitjax prepare", description="Turn gait data into one file of templates.")
     add = parser.add_argument
     add("source", help="a folder or archive of silhouettes, GEIs or OpenGait files, or an .npz")
     add("--out", required=True, type=Path, metavar="FILE.npz", help="the file to write")
@@ -59,30 +54,16 @@ def _make_folder(folder: Path) -> None:
         raise InputError(f"cannot write to the folder {folder}")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
-
-
 def _summary(data: Dataset, out: Path) -> str:
     _, height, width = data.templates.shape
     counts = [
-        f"{_count(len(data), 'template')} of {height}x{width}",
-        _count(len(set(data.subject)), "subject"),
-        _count(len(set(data.view)), "view"),
+        f"{count(len(data), 'template')} of {height}x{width}",
+        count(len(set(data.subject)), "subject"),
+        count(len(set(data.view)), "view"),
     ]
     if data.frames is not None:
-        counts.append(f"from {_count(data.frames.sum(), 'frame')}")
-    lines = [f"Wrote {out}: {data.name}, {', '.join(counts)}"]
-    if data.partial.any():
-        row = data.partial.argmax()
-        example = f"{data.subject[row]}/{data.sequence[row]}/{data.view[row]}"
-        lines.append(
-            f"Marked as partial, since no whole gait cycle was found: {data.partial.sum():,} "
-            f"(such as {example!r})"
-        )
-    if data.skipped:
-        lines += ["Skipped:", *(f"  {line}" for line in describe(data.skipped))]
-    return "\n".join(lines)
+        counts.append(f"from {count(data.frames.sum(), 'frame')}")
+    return "\n".join([f"Wrote {out}: {data.name}, {', '.join(counts)}", *describe_gaps(data)])
 
 
 def main(argv: list[str]) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .console import printable
 from .results import Record, Results, Table
 
 _STYLE = """
@@ -26,7 +27,7 @@ div, pre { overflow-x: auto }
 
 
 def table_as_text(table: Table, data_name: str) -> str:
-    lines = [table.header, *table.rows]
+    lines = [list(map(printable, line)) for line in (table.header, *table.rows)]
     widths = [max(len(line[i]) for line in lines) for i in range(len(table.header))]
     body = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     return "\n".join([f"{table.title} ({data_name})", *body])
@@ -34,7 +35,7 @@ def table_as_text(table: Table, data_name: str) -> str:
 
 def as_text(results: Results, data_name: str) -> str:
     tables = [table_as_text(table, data_name) for table in results.tables]
-    return "\n\n".join([*tables, "\n".join(results.notes)])
+    return "\n\n".join([*tables, "\n".join(map(printable, results.notes))])
 
 
 def write(results: Results, about: dict[str, Any], workdir: Path) -> Path | None:

@@ -26,9 +26,12 @@ from . import (
     robust,
     robust_ablations,
     structure_sparsity,
+    sweep,
     view_ablations,
     view_transform,
+    vtm_rank_sweep,
 )
+from .console import describe_gaps
 from .results import Results
 from .settings import parse_command_line, require, require_choice, require_range
 from .sparse_coding import SOLVERS
@@ -39,6 +42,8 @@ from .work import Work, join_hosts
 EXPERIMENTS = {
     "structure_sparsity": structure_sparsity,
     "dictionaries": dictionaries,
+    "sweep": sweep,
+    "vtm_rank_sweep": vtm_rank_sweep,
     "robust": robust,
     "robust_ablations": robust_ablations,
     "open_set": open_set,
@@ -96,6 +101,7 @@ def run(config: ConfigDict, workdir: str | Path) -> Results:
         results = EXPERIMENTS[config.experiment].run(config, data, work)
         if not work.leads:
             return results
+        results.notes += describe_gaps(data)
         if work.resumed:
             results.notes.append(f"Resumed: {work.resumed} finished pieces were read back.")
         print(report.as_text(results, data.name))

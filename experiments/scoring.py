@@ -14,7 +14,7 @@ from gaitjax.recognition import fuse
 from .results import Record
 from .split import Split, select
 
-FUSIONS = ("single", "all")
+FUSIONS = {"single": "one camera", "all": "all cameras"}
 _MOST_CAMERA_SETS = 55  # every pair of 11 cameras; larger families are sampled
 
 

@@ -14,7 +14,10 @@ from ml_collections import ConfigDict
 
 from gaitjax.errors import InputError
 
+from .console import Parser
+
 _OVERRIDE = "--config."
+_MOST_ON_AN_AXIS = 32
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -23,7 +26,7 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def parse_command_line(argv: list[str]) -> tuple[ConfigDict, argparse.Namespace]:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "gaitjax run",
         description="Runs an experiment. Change a setting with --config.KEY=VALUE.",
         epilog=f"experiments: {', '.join(shipped_configs())}",
@@ -123,6 +126,17 @@ def require_range(config: ConfigDict, key: str, least: float, most: float = math
     allowed = f"at least {least:g}" if most == math.inf else f"between {least:g} and {most:g}"
     for value in config[key] if isinstance(config[key], tuple) else [config[key]]:
         require(least <= value <= most, f"config.{key} must be {allowed}, not {value}")
+
+
+def axis(config: ConfigDict, key: str, kind: type) -> list[Any]:
+    """The distinct values that a sweep is to try, in order."""
+    values = config[key]
+    require(
+        1 <= len(values) <= _MOST_ON_AN_AXIS and all(value == kind(value) for value in values),
+        f"config.{key} must list 1 to {_MOST_ON_AN_AXIS} {'whole ' * (kind is int)}numbers, "
+        f"not {values}",
+    )
+    return sorted(set(map(kind, values)))
 
 
 def listed(config: ConfigDict, key: str, choices: Collection[str]) -> list[str]:

@@ -14,6 +14,7 @@ from gaitjax.recognition import group_atoms, nearest_neighbour, residual_errors
 from gaitjax.solvers import factorize, solve, solve_half_quadratic
 from gaitjax.subspaces import Subspace, fit_pca, project
 
+from .console import count
 from .settings import require, require_choice, require_range
 from .split import Split, arrange
 from .work import Work
@@ -30,6 +31,11 @@ _IMAGES_A_PIECE = 512
 class Features(NamedTuple):
     gallery: np.ndarray  # [subjects, views, size, dim], zero where there is no template
     probes: np.ndarray  # [walks, cameras, dim], likewise
+
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every camera's probe of every walk, and the number of that camera."""
+        walks, cameras, _ = self.probes.shape
+        return self.probes.reshape(walks * cameras, -1), np.tile(np.arange(cameras), walks)
 
 
 class Classified(NamedTuple):
@@ -62,11 +68,11 @@ def pixels(data: Dataset, image_size: int) -> np.ndarray:
     """Templates as vectors, shrunk to `image_size` squared if they are larger images."""
     templates = data.templates
     if 0 < image_size**2 < templates[0].size and min(templates.shape[1:]) > 1:
-        pieces = np.split(templates, range(_IMAGES_A_PIECE, len(data), _IMAGES_A_PIECE))
-        shape = (image_size, image_size)
-        templates = np.concatenate(
-            [jax.image.resize(p, (len(p), *shape), "linear") for p in pieces]
-        )
+        templates = np.empty((len(data), image_size, image_size), np.float32)
+        for start in range(0, len(data), _IMAGES_A_PIECE):
+            piece = slice(start, start + _IMAGES_A_PIECE)
+            shape = templates[piece].shape
+            templates[piece] = jax.image.resize(data.templates[piece], shape, "linear")
     return templates.reshape(len(data), -1)
 
 
@@ -83,8 +89,9 @@ def usable_dim(wanted: int, gallery: np.ndarray, notes: list[str]) -> int:
 
 
 def pca_features(config: ConfigDict, split: Split, notes: list[str]) -> Features:
+    """Of `config.pca_dim` dimensions, or the largest of them where it lists several."""
     gallery, probes = (pixels(part, config.image_size) for part in (split.gallery, split.probes))
-    pca = fit_pca(gallery, usable_dim(config.pca_dim, gallery, notes))
+    pca = fit_pca(gallery, usable_dim(int(np.max(config.pca_dim)), gallery, notes))
     return reduce(config, split, pca, gallery, probes)
 
 
@@ -108,13 +115,9 @@ def classify(
     """One method's errors. `name` tells apart several uses of a method in one run."""
     gallery, probes = features
     walks, cameras, _ = probes.shape
-    views = np.broadcast_to(np.arange(cameras), (walks, cameras))
-    piece = max(_COEFFICIENTS_A_PIECE // gallery[..., 0].size, 128)
-    joint = method == "joint_sparse"
-    if joint:
-        rows, piece = (probes, views), max(piece // cameras, 16)
-    else:
-        rows = probes.reshape(walks * cameras, -1), views.reshape(-1)
+    rows, piece = features.rows(), max(_COEFFICIENTS_A_PIECE // gallery[..., 0].size, 128)
+    if joint := method == "joint_sparse":
+        rows, piece = (probes, rows[1].reshape(walks, cameras)), max(piece // cameras, 16)
 
     if method == "nn":
         errors = work.map(name or method, nearest_neighbour, gallery, rows[0], piece)
@@ -128,22 +131,28 @@ def classify(
     return Classified(errors.reshape(walks, cameras, -1), int(failed.sum()))
 
 
+def error_options(error: str, view: jax.Array) -> dict[str, Any]:
+    """`config.error` as keywords of `residual_errors`."""
+    return {"by": "view", "view": view} if error == "camera" else {"by": error}
+
+
 @functools.cache
 def _coder(solver: str, joint: bool, error: str) -> Callable[..., Any]:
     def code(shared: Any, rows: Any) -> tuple[jax.Array, jax.Array]:
         (gallery, dictionary, accuracy), (y, view) = shared, rows
         solution = SOLVERS[solver](dictionary, y, *accuracy, joint=joint)
-        by, view = ("view", view) if error == "camera" else (error, None)
-        return residual_errors(gallery, solution.coef, y, by, view), solution.converged
+        errors = residual_errors(gallery, solution.coef, y, **error_options(error, view))
+        return errors, solution.converged
 
     return code
 
 
 def describe(split: Split, unconverged: dict[str, int]) -> list[str]:
-    counts = ", ".join(f"{name} {count}" for name, count in unconverged.items())
+    counts = ", ".join(f"{name} {number}" for name, number in unconverged.items())
     return [
-        f"Gallery: {len(split.gallery)} templates of {len(split.subjects)} people. Probes: "
-        f"{len(split.probes)} templates of {len(split.truth)} walks, {len(split.views)} cameras.",
+        f"Gallery: {len(split.gallery):,} templates of {len(split.subjects):,} people. Probes: "
+        f"{count(len(split.probes), 'template')} of {count(len(split.truth), 'walk')}, "
+        f"{count(len(split.views), 'camera')}.",
         *split.notes,
         f"Probes that did not converge: {counts}.",
     ]

@@ -10,14 +10,14 @@ from gaitjax.io.dataset import Dataset
 from gaitjax.views.features import LDA_READINGS
 from gaitjax.views.matching import DIRECTIONS, DISTANCES
 
-from . import plots, view_models, view_pairs
+from . import view_models, view_pairs
 from .results import Record, Results
-from .settings import listed, require, require_range
+from .settings import listed, require
 from .split import make_split
 from .view_models import Recipe
 from .work import Work
 
-ABLATIONS = ("features", "lda", "rank", "distance", "direction")
+ABLATIONS = ("features", "lda", "distance", "direction")
 
 
 class Variant(NamedTuple):
@@ -29,8 +29,6 @@ class Variant(NamedTuple):
 def check(config: ConfigDict) -> None:
     view_pairs.check(config)
     listed(config, "ablations", ABLATIONS)
-    require(config.shares, "config.shares is empty")
-    require_range(config, "shares", 1e-3, 1)
 
 
 def load_options(config: ConfigDict) -> dict[str, bool]:
@@ -67,15 +65,12 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         for ablation in ablations
     }
     rows = list(itertools.chain(*by_ablation.values()))
-    require(rows, "no probe was seen from a view other than the gallery's")
-    figures = {}
-    if "rank" in ablations:
-        figures["rank"] = plots.line_panels(by_ablation["rank"], "vtm_rank")
+    require(rows, view_pairs.ONE_VIEW)
     tables = [
         view_pairs.summary_table(f"Choice of {name}", records, ["method", "setting"], split)
         for name, records in by_ablation.items()
     ]
-    return Results(rows, tables, figures=figures, notes=notes)
+    return Results(rows, tables, notes=notes)
 
 
 def _variants(ablation: str, config: ConfigDict) -> Iterator[tuple[str, str, Variant]]:
@@ -100,10 +95,6 @@ def _variants(ablation: str, config: ConfigDict) -> Iterator[tuple[str, str, Var
     elif ablation == "distance":
         for method, distance in itertools.product(("lda", "gei_lda_tsvd"), DISTANCES):
             yield method, distance, variant(recipes[method], distance=distance)
-    elif ablation == "direction":
+    else:
         for method, direction in itertools.product(("gei_tsvd", "gei_lda_tsvd"), DIRECTIONS):
             yield method, direction, variant(recipes[method], direction=direction)
-    else:
-        for method, share in itertools.product(("gei_tsvd", "gei_lda_tsvd"), sorted(config.shares)):
-            recipe = recipes[method]._replace(share=float(share), rank=0)
-            yield method, f"{100 * share:g}% of the rank", variant(recipe)

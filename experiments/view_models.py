@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -54,7 +55,8 @@ def check(config: ConfigDict) -> None:
     require_range(config, "lda_dim", 1)
     require_range(config, "lda_shrinkage", 1e-3, 1)
     require_range(config, "vtm_rank", 0, 1e9)
-    require_range(config, "vtm_share", 1e-3, 1)
+    if "vtm_share" in config:
+        require_range(config, "vtm_share", 1e-3, 1)
 
 
 def configured(config: ConfigDict) -> Recipe:
@@ -114,14 +116,19 @@ def fit(recipe: Recipe, config: ConfigDict, train: Labelled, x: np.ndarray) -> M
     )
     if not recipe.transform:
         return Model(embedding, None)
-    table = training_table(embed(embedding, x, train.view), *train[1:])
     rank = recipe.rank or train.subjects
-    return Model(embedding, fit_vtm(*table, rank=rank, share=recipe.share, centre=recipe.centre))
+    vtm = fit_vtm(*table(embedding, train, x), rank=rank, share=recipe.share, centre=recipe.centre)
+    return Model(embedding, vtm)
 
 
-def features(model: Model, x: np.ndarray, data: Dataset, split: Split) -> np.ndarray:
+def table(embedding: Embedding, train: Labelled, x: np.ndarray) -> tuple[jax.Array, jax.Array]:
+    """What `fit_vtm` factorises."""
+    return training_table(embed(embedding, x, train.view), *train[1:])
+
+
+def features(embedding: Embedding, x: np.ndarray, data: Dataset, split: Split) -> np.ndarray:
     """The embedded rows `x` of `data`."""
-    return np.asarray(embed(model.embedding, x, index_of(data.view, split.views)))
+    return np.asarray(embed(embedding, x, index_of(data.view, split.views)))
 
 
 def view_sets(text: str, split: Split) -> list[np.ndarray]:

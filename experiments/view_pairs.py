@@ -6,21 +6,23 @@ from typing import Any
 
 import jax
 import numpy as np
+from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from gaitjax.metrics import cross_view_mean, ranks
-from gaitjax.views import cross_view_errors, embed
+from gaitjax.views import Embedding, cross_view_errors, embed
 from gaitjax.views.matching import DIRECTIONS, DISTANCES
 
-from . import view_models
+from . import plots, published, view_models
 from .results import Record, Table, pivot, with_interval
 from .scoring import percent
-from .settings import require_choice
+from .settings import require, require_choice
 from .split import Split, arrange, index_grid, index_of, select
 from .view_models import Model, Recipe
 from .work import Work
 
 _VALUES_A_PIECE = 40_000_000
+ONE_VIEW = "no probe was seen from a view other than the gallery's"
 NO_FREQUENCY = (
     "fg_svd is left out: the frequency feature needs frames, and this data holds only templates "
     "(gaitjax prepare --frequency keeps it)."
@@ -60,19 +62,34 @@ def rank_probes(
 
     The method is told `assumed_view` for each row of `split.probes`; by default, the true one.
     """
+    ranker, (embedding, vtm) = _ranker(direction, distance), model
+    return rank_with(ranker, vtm, embedding, split, work, name, 1, frequency, assumed_view)
+
+
+def rank_with(
+    ranker: Callable[..., jax.Array],
+    settings: Any,
+    embedding: Embedding,
+    split: Split,
+    work: Work,
+    name: str,
+    models: int,
+    frequency: bool = False,
+    assumed_view: np.ndarray | None = None,
+) -> np.ndarray:
+    """Lays out `ranker((gallery, settings), (probes, truth))`, which tries `models` at once."""
     gallery, probes = (view_models.vectors(d, frequency) for d in (split.gallery, split.probes))
-    gallery = view_models.features(model, gallery, split.gallery, split)
+    gallery = view_models.features(embedding, gallery, split.gallery, split)
     view = index_of(split.probes.view, split.views) if assumed_view is None else assumed_view
     grid = index_grid((view,), (len(split.views),)).T
     rows = (
-        arrange(np.asarray(embed(model.embedding, probes, view)), grid),
+        arrange(np.asarray(embed(embedding, probes, view)), grid),
         arrange(index_of(split.probes.subject, split.subjects), grid),
     )
-    shared = arrange(gallery, split.gallery_grid), model.vtm
-    values_a_row = len(split.views) * (split.gallery_grid.size + gallery.shape[1])
-    piece = max(_VALUES_A_PIECE // values_a_row, 16)
-    found = work.map(name, _ranker(direction, distance), shared, rows, piece)
-    by_row = np.empty((len(view), len(split.views)), np.int32)
+    shared = arrange(gallery, split.gallery_grid), settings
+    values_a_row = models * len(split.views) * (split.gallery_grid.size + gallery.shape[1])
+    found = work.map(name, ranker, shared, rows, max(_VALUES_A_PIECE // values_a_row, 16))
+    by_row = np.empty((len(view), *found.shape[2:]), np.int32)
     by_row[grid[grid >= 0]] = found[grid >= 0]
     return arrange(by_row, split.probe_grid)
 
@@ -130,6 +147,49 @@ def summarise(places: np.ndarray, split: Split, seed: int, subjects: str = "*") 
             }
         )
     return records
+
+
+def summaries(
+    places: dict[str, np.ndarray], split: Split, seed: int
+) -> tuple[list[Record], list[Record], list[Table]]:
+    """Each method's summary over all probes and over the unseen subjects', and both as tables."""
+
+    def over(subjects: str) -> list[Record]:
+        return [
+            {"method": name} | record
+            for name, found in places.items()
+            for record in summarise(found, split, seed, subjects)
+        ]
+
+    everyone = over("*")
+    require(everyone, ONE_VIEW)
+    unseen = over(published.UNSEEN_SUBJECTS) if published.is_casia_b(split) else []
+    titled = {
+        "All probes": everyone,
+        f"Probes of subjects {published.UNSEEN_SUBJECTS} alone": unseen,
+    }
+    return everyone, unseen, [summary_table(t, r, ["method"], split) for t, r in titled.items()]
+
+
+def pairs_table(rows: list[Record], method: str, split: Split) -> Table:
+    """One method's `cells` in the first condition."""
+    first = split.conditions[0]
+    return pivot(
+        f"Rank-1 % of {method} on {first}, by probe view (down) and gallery view (across)",
+        [row for row in rows if row["method"] == method and row["condition"] == first],
+        ["probe_view"],
+        "gallery_view",
+        lambda record: f"{record['rank1']:.1f}",
+    )
+
+
+def pairs_figure(places: np.ndarray, method: str, split: Split) -> Figure:
+    views = split.views.tolist()
+    grids = {
+        f"{method}, {condition}": grid_of(places, split, split.condition == condition)
+        for condition in split.conditions
+    }
+    return plots.heat_maps(grids, "probe view", views, "gallery view", views)
 
 
 def summary_table(title: str, records: list[Record], down: list[str], split: Split) -> Table:

@@ -48,33 +48,15 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
                 model, split, work, name, config.direction, config.distance, recipe.frequency, view
             )
 
-    def summaries(subjects: str) -> list[Record]:
-        return [
-            {"method": name} | record
-            for name, found in places.items()
-            for record in view_pairs.summarise(found, split, seed, subjects)
-        ]
-
     rows = [{"method": m} | r for m in methods for r in view_pairs.cells(places[m], split)]
-    summary = summaries("*")
-    require(summary, "no probe was seen from a view other than the gallery's")
-    unseen = summaries(published.UNSEEN_SUBJECTS) if published.is_casia_b(split) else []
+    summary, unseen, tables = view_pairs.summaries(places, split, seed)
     right = arrange(guess == index_of(split.probes.view, split.views), split.probe_grid)
     outcome = scoring.Outcome(right.sum(axis=1), split.seen.sum(axis=1))
     estimates = _view_estimates(outcome, split, seed)
 
-    shown, condition = _MAIN if _MAIN in methods else methods[-1], split.conditions[0]
-    alone = f"Probes of subjects {published.UNSEEN_SUBJECTS} alone"
-    tables = [
-        view_pairs.summary_table("All probes", summary, ["method"], split),
-        view_pairs.summary_table(alone, unseen, ["method"], split),
-        pivot(
-            f"Rank-1 % of {shown} on {condition}, by probe view (down) and gallery view (across)",
-            [r for r in rows if r["method"] == shown and r["condition"] == condition],
-            ["probe_view"],
-            "gallery_view",
-            lambda record: f"{record['rank1']:.1f}",
-        ),
+    shown = _MAIN if _MAIN in methods else methods[-1]
+    tables += [
+        view_pairs.pairs_table(rows, shown, split),
         pivot("Views estimated exactly, %", estimates, ["subjects"], cell=_exact),
     ]
     if vtm_ranks:
@@ -119,12 +101,6 @@ def _exact(record: Record) -> str:
 def _figures(places: dict[str, np.ndarray], shown: str, split: Split) -> dict[str, Figure]:
     """Heat maps of one method, and every method's curves for a few probe views."""
     views, first = split.views.tolist(), split.conditions[0]
-    grids = {
-        f"{shown}, {condition}": view_pairs.grid_of(
-            places[shown], split, split.condition == condition
-        )
-        for condition in split.conditions
-    }
     panels = [views[round(share * (len(views) - 1))] for share in (0.1, 0.3, 0.5, 0.7)]
     curves = [
         record | {"method": method, "panel": f"{first}, probe view {record['probe_view']}"}
@@ -132,7 +108,7 @@ def _figures(places: dict[str, np.ndarray], shown: str, split: Split) -> dict[st
         for record in view_pairs.cells(found, split)
         if record["condition"] == first and record["probe_view"] in panels
     ]
-    figures = {"view_pairs": plots.heat_maps(grids, "probe view", views, "gallery view", views)}
+    figures = {"view_pairs": view_pairs.pairs_figure(places[shown], shown, split)}
     if curves:
         figures["by_gallery_view"] = plots.line_panels(curves, "gallery_view", panel="panel")
     return figures

@@ -1,11 +1,30 @@
 import os
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from gaitjax.io.dataset import Dataset, Protocol
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps tests, and the commands that they start, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GAITJAX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def free_compiled_code():
+    """Each compiled function holds memory mappings, of which a process may have only so many."""
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture(scope="session")
@@ -13,4 +32,18 @@ def real_data():
     """The folder that holds the CASIA archives."""
     if not os.environ.get("GAITJAX_TEST_DATA"):
         pytest.skip("GAITJAX_TEST_DATA is not set")
-    return Path(os.environ["GAITJAX_TEST_DATA"])
+    return Path(os.environ["GAITJAX_TEST_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def noisy_people():
+    """Seven people before three cameras. Bags hide them a little, and one probe is missing."""
+    random = np.random.default_rng(0)
+    walks = np.array(["nm-01", "nm-02", "nm-03", "nm-04", "bg-01"])
+    person, walk, view = np.indices((7, 5, 3)).reshape(3, -1)
+    looks = random.random((7, 3, 6, 6))[person, view]
+    noise = np.where(walk == 4, 0.8, 0.05)[:, None, None]
+    templates = np.float32((1 - noise) * looks + noise * random.random(looks.shape))
+    labels = np.char.mod("%03d", person + 1), walks[walk], walks[walk].astype("U2"), 45 * view
+    data = Dataset(templates, *labels, "noisy people", Protocol("nm-01..nm-03"))
+    return data.take(np.arange(len(data) - 1))

@@ -25,7 +25,9 @@ def clarabel_optimum(atoms, y, eps=0.0):
     targets = np.atleast_2d(y) @ left[:, spanned] / values[spanned]
     coefs = [cvxpy.Variable((groups, size)) for _ in targets]
     padded = cvxpy.hstack([*coefs, np.full((groups, 1), np.sqrt(eps))])
-    fits = [right[spanned] @ cvxpy.vec(b, order="C") == t for b, t in zip(coefs, targets, strict=True)]
+    fits = [
+        right[spanned] @ cvxpy.vec(b, order="C") == t for b, t in zip(coefs, targets, strict=True)
+    ]
     cvxpy.Problem(cvxpy.Minimize(cvxpy.sum(cvxpy.norm(padded, axis=1))), fits).solve("CLARABEL")
     return excess([b.value for b in coefs], eps)
 

@@ -17,7 +17,9 @@ def gallery_and_probes(seed):
 def test_nearest_neighbour_matches_scipy_and_skips_padding(seed, offset):
     gallery, y, _ = gallery_and_probes(seed)
     real = gallery.any(axis=-1)
-    expected = [cdist(y, atoms[mask]).min(axis=1) for atoms, mask in zip(gallery, real, strict=True)]
+    expected = [
+        cdist(y, atoms[mask]).min(axis=1) for atoms, mask in zip(gallery, real, strict=True)
+    ]
     found = nearest_neighbour(gallery + offset * real[..., None], y + offset)
     np.testing.assert_allclose(found, np.transpose(expected), atol=1e-3)
 
@@ -34,7 +36,9 @@ def test_residuals_match_explicit_reconstructions(seed):
         ({"by": "subject"}, by_subject),
         ({"view": view}, by_view[np.arange(4), :, view]),
     ]:
-        np.testing.assert_allclose(residual_errors(gallery, coef, y, **options), expected, atol=1e-4)
+        np.testing.assert_allclose(
+            residual_errors(gallery, coef, y, **options), expected, atol=1e-4
+        )
 
 
 def test_every_grouping_names_the_owner_of_a_probe():

@@ -63,7 +63,8 @@ def test_gradients_match_finite_differences(solver, groups, joint):
                 loss(*point[:index], point[index] + sign * change, *point[index + 1 :])
                 for sign in (1, -1)
             ]
-            np.testing.assert_allclose(np.sum(gradient * change), (ends[0] - ends[1]) / 2, 1e-4)
+            difference = (ends[0] - ends[1]) / 2  # zero for eps where the fit is unique
+            np.testing.assert_allclose(np.sum(gradient * change), difference, 1e-4, 1e-15)
 
 
 def test_gradients_compose_with_vmap_and_forward_mode():
@@ -100,6 +101,7 @@ def work(x):
     gaps = [solvers[i % 2](atoms[i], y, max_steps=4).gap for i in range(4)]
     return gaps, [gaitjax.fit_lda(part, jax.numpy.arange(200) % 5, 5).strength for part in x]
 
-jax.block_until_ready(jax.jit(jax.vmap(work))(jax.random.normal(jax.random.key(0), (16, 4, 200, 100))))
+x = jax.random.normal(jax.random.key(0), (16, 4, 200, 100))
+jax.block_until_ready(jax.jit(jax.vmap(work))(x))
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=200)

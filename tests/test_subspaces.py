@@ -72,7 +72,9 @@ def test_shrunk_lda_solves_the_generalised_eigenproblem(dim):
 def test_lda_ignores_unlabelled_rows_and_empty_classes():
     x, labels = labelled(3)
     padded = fit_lda(np.vstack([x, 9 * x[:5]]), np.append(labels, [-1] * 5), classes=6)
-    np.testing.assert_allclose(padded.directions[:, :3], fit_lda(x, labels, 4).directions, atol=1e-4)
+    np.testing.assert_allclose(
+        padded.directions[:, :3], fit_lda(x, labels, 4).directions, atol=1e-4
+    )
     assert not padded.directions[:, 3:].any()
 
 

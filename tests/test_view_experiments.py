@@ -96,14 +96,18 @@ def test_fg_svd_uses_the_frequency_feature_and_cameras_may_have_names(data, tmp_
     assert summary[0]["adjacent"] is None
 
 
-def test_the_rank_ablation_finds_that_too_few_directions_lose(data, tmp_path):
-    rows = run("view_ablations:rank", data, tmp_path, shares="0.1,0.45").rows
-    few, enough = (pick(rows, method="gei_tsvd", condition="nm", vtm_rank=r) for r in (1, 4))
+def test_the_rank_sweep_matches_separate_runs(data, tmp_path):
+    rows = run("sweep:vtm_rank", data, tmp_path, vtm_rank="1,4,99").rows
+    few, enough, _ = (pick(rows, condition="nm", vtm_rank=rank) for rank in (1, 4, 9))
     assert few["rank1"] < 70 and enough["rank1"] > 95
+    for swept in few, enough:
+        rank = swept["vtm_rank"]
+        alone = run("view_transform", data, tmp_path / str(rank), vtm_rank=rank).extras["summary"]
+        assert pick(alone, method="gei_lda_tsvd", condition="nm")["rank1"] == swept["rank1"]
 
 
-def test_the_other_ablations_have_a_line_for_each_choice(data, tmp_path):
-    rows = run("view_ablations:features,lda,distance,direction", data, tmp_path).rows
+def test_the_ablations_have_a_line_for_each_choice(data, tmp_path):
+    rows = run("view_ablations", data, tmp_path).rows
     lines = {(r["ablation"], r["method"], r["setting"]): r["rank1"] for r in rows}
     assert len(lines) == 10 + 4 + 4 + 4
     default = lines["lda", "gei_lda_tsvd", "shared"]

@@ -1,12 +1,11 @@
 """Times the robust method, enrolment and identification, in Python and as whole processes."""
 
-import argparse
-import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -14,23 +13,21 @@ from PIL import Image
 from gaitjax.gallery.editing import enroll
 from gaitjax.gallery.identification import open_gallery
 
-from .. import robust_scoring, runner, sparse_coding
+from .. import robust_scoring, sparse_coding
 from ..settings import load_config
 from ..split import Split, make_split
 from ..work import Work
-from .timing import time_call
+from .inputs import config_and_data, parser_with_data
+from .timing import GAITJAX, time_call, time_process
 
 
 def _report(what: str, cold: float, warm: float) -> None:
     print(f"{what:58}{1000 * cold:10,.1f}{1000 * warm:10,.1f}", flush=True)
 
 
-def _python(*words: str | Path) -> None:
-    subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
-
-
-def _command(*words: str | Path) -> None:
-    _python("-c", "from gaitjax.experiments.cli import main; main()", *words)
+def _report_command(what: str, folder: Path, *commands: list[str | Path]) -> None:
+    first, *later = (time_process(command, folder).seconds for command in commands)
+    _report(what, first, min(later))
 
 
 def _whole_protocol(split: Split, folder: Path) -> None:
@@ -69,25 +66,24 @@ def _gallery(split: Split, folder: Path, clips: list[str]) -> None:
         *((Path(clip).name, clip) for clip in [images[0], *clips]),
     ]:
         _report(f"Gallery.identify, {what}", *time_call(partial(gallery.identify, query), 20)[1:])
-    _report("python -c 'import jax'", *time_call(lambda: _python("-c", "import jax"), 2)[1:])
-    for clip in [images[0], *clips]:
-        timing = time_call(partial(_command, "identify", path, clip), 2)
-        _report(f"gaitjax identify, {Path(clip).name}", *timing[1:])
-    added, removed = (f"--name=new-{n}" for n in range(2)), (f"new-{n}" for n in range(2))
-    timing = time_call(lambda: _command("enroll", path, next(added), *images), 1)
-    _report("gaitjax enroll, one more person", *timing[1:])
-    _report("gaitjax remove", *time_call(lambda: _command("remove", path, next(removed)), 1)[1:])
+    _report_command("python -c 'import jax'", folder, *3 * [[sys.executable, "-c", "import jax"]])
+    for clip in [images[0], *(Path(clip).absolute() for clip in clips)]:
+        command: list[str | Path] = [*GAITJAX, "identify", path, clip]
+        _report_command(f"gaitjax identify, {clip.name}", folder, *3 * [command])
+    for what, verb, rest in (
+        ("enroll, one more person", "enroll", [*images, "--name"]),
+        ("remove", "remove", []),
+    ):
+        commands: list[list[Any]] = [[*GAITJAX, verb, path, *rest, f"new-{n}"] for n in range(2)]
+        _report_command(f"gaitjax {what}", folder, *commands)
     print(f"The gallery file has {path.stat().st_size / 1e6:.0f} MB")
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser("gaitjax benchmark identify", description=__doc__)
-    parser.add_argument("--data", default="", help="a data set (default: synthetic walkers)")
+    parser = parser_with_data("identify", __doc__)
     parser.add_argument("--clip", action="append", default=[], help="a further clip to identify")
     options = parser.parse_args(argv)
-    config = load_config("robust")
-    config.data.path = options.data
-    data = runner.load_data(config)
+    config, data = config_and_data("robust", options.data)
     split = make_split(data, config)
     print(f"On {data.name}")
     with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,6 @@
 Real data has no true periods, but cameras that film one walk must agree.
 """
 
-import argparse
 from collections.abc import Iterator
 
 import jax
@@ -19,6 +18,7 @@ from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period, estimate_period
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker
 
+from ..console import Parser
 from ..split import select
 
 TOLERANCE = 2  # frames
@@ -100,7 +100,7 @@ def _report_walkers(count: int) -> None:
 
 def main(argv: list[str]) -> None:
     """Run the benchmark on its arguments."""
-    parser = argparse.ArgumentParser("gaitjax benchmark periods", description=__doc__)
+    parser = Parser("gaitjax benchmark periods", description=__doc__)
     add = parser.add_argument
     add("source", nargs="?", help="frames or OpenGait files; by default, synthetic walkers")
     add("--subjects", nargs="+", default=["*"], help="a table for each, such as 075..124")

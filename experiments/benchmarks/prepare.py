@@ -1,53 +1,39 @@
 """Time `gaitjax prepare` beside OpenGait's pretreatment, each as a whole process."""
 
-import argparse
-import contextlib
+import itertools
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
+import jax
 import loky
-import psutil
+import numpy as np
+from PIL import Image
 
 from gaitjax.errors import InputError
+from gaitjax.io.synthetic import VIEWS
+from gaitjax.walkers import render_walk, sample_outfit, sample_walker
 
-_GAITJAX = [sys.executable, "-c", "from gaitjax.experiments.cli import main; main()", "prepare"]
+from ..console import Parser
+from .timing import GAITJAX, Cost, time_process
+
 _PEER, _OURS = "OpenGait", "gaitjax"
 
 
-class Cost(NamedTuple):
-    seconds: float
-    peak_bytes: int  # resident, summed over the process and its workers
-
-
-def _resident(process: psutil.Process) -> int:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
-    return 0
-
-
-def _run(command: list[str], work: Path) -> Cost:
-    # Neither side is given the caller's BLAS tuning or compiled code.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "JAX_"))}
-    environment["GAITJAX_CACHE_DIR"] = str(work / "cache")
-    log = work / "output.log"
-    with log.open("wb") as output:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, cwd=work, env=environment, stdout=output, stderr=output)
-        while process.poll() is None:
-            peak = max(peak, _resident(process))
-            with contextlib.suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                process.wait(0.25)
-        seconds = time.perf_counter() - start
-    if process.returncode:
-        raise InputError(f"{' '.join(command)} failed: {log.read_text().splitlines()[-1:]}")
-    return Cost(seconds, peak)
+def _render(folder: Path) -> Path:
+    """Four synthetic walkers, each filmed by 11 cameras for 80 frames of 320x240."""
+    for person, view in itertools.product(range(4), VIEWS):
+        key = jax.random.key(person)
+        walker, times = sample_walker(key), np.arange(80)
+        frames = render_walk(key, walker, sample_outfit(key), view, times, shape=(160, 96))
+        clip = folder / f"{person:03}" / "nm-01" / f"{view:03}"
+        clip.mkdir(parents=True)
+        for time, mask in enumerate(np.pad(frames, ((0, 0), (40, 40), (112, 112)))):
+            Image.fromarray(mask * np.uint8(255)).save(clip / f"{time:03}.png")
+    return folder
 
 
 def _multiply(frames: Path, copies: int, work: Path) -> Path:
@@ -61,16 +47,16 @@ def _multiply(frames: Path, copies: int, work: Path) -> Path:
 
 
 def _compare(tree: Path, script: Path | None, repeats: int, work: Path) -> dict[str, list[Cost]]:
-    ours = [*_GAITJAX, str(tree), "--out=templates.npz"]
+    ours = [*GAITJAX, "prepare", str(tree), "--out=templates.npz"]
     costs: dict[str, list[Cost]] = {_PEER: [], _OURS: []}
     for _ in range(repeats):
         if script:
             shutil.rmtree(work / "pickles", ignore_errors=True)
             peer = [str(script), "-i", str(tree), "-o", "pickles", "-n", str(loky.cpu_count())]
-            costs[_PEER].append(_run([sys.executable, *peer], work))
+            costs[_PEER].append(time_process([sys.executable, *peer], work))
         shutil.rmtree(work / "cache" / "datasets", ignore_errors=True)
-        costs[_OURS].append(_run(ours, work))
-    return costs | {"gaitjax, data unchanged": [_run(ours, work)]}
+        costs[_OURS].append(time_process(ours, work))
+    return costs | {"gaitjax, data unchanged": [time_process(ours, work)]}
 
 
 def _print(costs: dict[str, list[Cost]]) -> None:
@@ -85,9 +71,9 @@ def _print(costs: dict[str, list[Cost]]) -> None:
 
 def main(argv: list[str]) -> None:
     """Run the benchmark on its arguments."""
-    parser = argparse.ArgumentParser("gaitjax benchmark prepare", description=__doc__)
+    parser = Parser("gaitjax benchmark prepare", description=__doc__)
     add = parser.add_argument
-    add("frames", type=Path, help="a folder of subject/walk/view/*.png")
+    add("frames", nargs="?", type=Path, help="subject/walk/view/*.png (default: synthetic walkers)")
     add("--opengait", type=Path, help="a checkout of OpenGait, which needs OpenCV")
     add("--copies", type=int, nargs="+", default=[1, 10], help="sizes, as multiples of the folder")
     add("--repeats", type=int, default=3, help="runs of which the median is shown")
@@ -95,14 +81,16 @@ def main(argv: list[str]) -> None:
     script = options.opengait and options.opengait.resolve() / "datasets" / "pretreatment.py"
     if script and not script.is_file():
         raise InputError(f"{options.opengait} is not a checkout of OpenGait: {script} is missing")
-    if not options.frames.is_dir():
+    if options.frames and not options.frames.is_dir():
         raise InputError(f"{options.frames} is not a folder")
 
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
-        first = _run([*_GAITJAX, str(options.frames.resolve()), "--out=templates.npz"], work)
+        frames = options.frames.resolve() if options.frames else _render(work / "walkers")
+        print(f"On {options.frames or 'synthetic walkers'}")
+        first = time_process([*GAITJAX, "prepare", frames, "--out=templates.npz"], work)
         for copies in options.copies:
-            tree = _multiply(options.frames, copies, work)
+            tree = _multiply(frames, copies, work)
             costs = _compare(tree, script, options.repeats, work)
             if copies == 1:
                 costs["gaitjax, nothing compiled"] = [first]

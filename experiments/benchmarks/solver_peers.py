@@ -119,7 +119,9 @@ PEERS = {
 def error(rows: np.ndarray, target: np.ndarray, optimum: float, coef: np.ndarray) -> float:
     """The worse of the objective's relative error and the constraint's."""
     objective = np.linalg.norm(coef, axis=1).sum() / optimum
-    return float(np.maximum(abs(objective - 1), np.linalg.norm(np.tensordot(coef, rows, 2) - target)))
+    return float(
+        np.maximum(abs(objective - 1), np.linalg.norm(np.tensordot(coef, rows, 2) - target))
+    )
 
 
 @contextlib.contextmanager

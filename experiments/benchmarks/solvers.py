@@ -4,7 +4,6 @@ Each peer gets orthonormalised rows for free, every core, and for each probe the
 settings that turns out to be accurate enough.
 """
 
-import argparse
 import functools
 import importlib.util
 import os
@@ -20,10 +19,10 @@ from gaitjax.solvers import factorize, solve, solve_half_quadratic
 
 from .. import report, sparse_coding
 from ..results import Table
-from ..runner import load_data
 from ..settings import load_config, require
 from ..split import make_split
 from . import solver_peers as peers
+from .inputs import config_and_data, parser_with_data
 from .timing import time_call
 
 SHAPES: dict[str, dict[str, Any]] = {
@@ -37,8 +36,7 @@ SHAPES: dict[str, dict[str, Any]] = {
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser("gaitjax benchmark solvers", description=__doc__)
-    parser.add_argument("--data", default="", help="a data set (default: synthetic walkers)")
+    parser = parser_with_data("solvers", __doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=list(peers.PEERS))
     parser.add_argument("--checked", type=int, default=32, help="probes checked against Clarabel")
@@ -48,9 +46,7 @@ def main(argv: list[str]) -> None:
     for module in {"cvxpy", *flags.peers} & {"cvxpy", "spgl1", "spams"}:
         require(importlib.util.find_spec(module), f"{module} is missing: install the bench extra")
 
-    config = load_config("structure_sparsity")
-    config.data.path = flags.data
-    data = load_data(config)
+    _, data = config_and_data("structure_sparsity", flags.data)
     for shape in flags.shapes:
         atoms, y = problem(data, SHAPES[shape], flags.batch)
         table = Table(

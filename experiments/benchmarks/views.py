@@ -1,13 +1,7 @@
 """Times `gei_lda_tsvd`, fitting and every pair of views, beside NumPy, SciPy and scikit-learn."""
 
-import argparse
 import functools
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +10,6 @@ import scipy.linalg
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import euclidean_distances
-from threadpoolctl import threadpool_limits
 
 from gaitjax.configs import view_transform
 from gaitjax.io.dataset import Dataset
@@ -27,7 +20,8 @@ from gaitjax.views import cross_view_errors, embed, fit_embedding, fit_vtm, trai
 
 from .. import view_models
 from ..split import arrange, index_of, make_split
-from .timing import Timing, time_call
+from .inputs import parser_with_data
+from .timing import Timing, time_call, time_with_best_threads
 
 _CONFIG = view_transform.get_config()
 # On CASIA-B subjects 025-074, a smaller PCA falls a point or more behind our accuracy.
@@ -146,32 +140,15 @@ def _compare(problem: Problem, repeats: int) -> None:
     show("gaitjax", ours)
     peers = {"scikit-learn PCA and LDA": scikit_learn_lda, "our LDA in NumPy": woodbury_lda}
     for name, lda in peers.items():
-        timings = []
-        for threads in sorted({1, os.cpu_count() or 1}):
-            with threadpool_limits(threads):
-                timings.append(time_call(functools.partial(with_numpy, problem, lda), repeats))
-        show(name, min(timings, key=lambda timing: timing.warm))
+        show(name, time_with_best_threads(functools.partial(with_numpy, problem, lda), repeats))
     shares = np.linspace(0.3, 1, 8, dtype=np.float32)
     sweep = jax.jit(jax.vmap(lambda p, share: with_gaitjax(p, subjects, share), (None, 0)))
     show("gaitjax, best of 8 ranks (vmap)", time_call(lambda: sweep(on_device, shares), repeats))
 
 
-def _whole_process(data: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, str(Path(__file__).parents[1] / "main.py"), "view_transform"]
-        command += [f"--config.data.path={data}", f"--workdir={folder}/run"]
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/compiled"}
-        timing = time_call(
-            lambda: subprocess.run(command, env=environment, check=True, capture_output=True), 1
-        )
-    print(f"  first {timing.cold:.1f} s, then {timing.warm:.1f} s with its compiled code kept")
-
-
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser("gaitjax benchmark views", description=__doc__)
-    parser.add_argument("--data", default="", help="templates (default: synthetic walkers)")
+    parser = parser_with_data("views", __doc__)
     parser.add_argument("--repeats", type=int, default=5, help="the best of this many is shown")
-    parser.add_argument("--no-process", action="store_true", help="skip the whole command's time")
     options = parser.parse_args(argv)
     data = load_dataset(options.data) if options.data else synthetic_dataset()
     few_views = data.take(np.isin(data.view, np.unique(data.view)[:3]))
@@ -181,10 +158,3 @@ def main(argv: list[str]) -> None:
             f"pairs of views ({data.name})"
         )
         _compare(problem, max(options.repeats, 1))
-    if not options.no_process:
-        print(f"gaitjax run view_transform, as a whole process ({data.name})")
-        _whole_process(options.data)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,6 +1,7 @@
 """Draws an identification: the clips, their best matches, and what counted."""
 
 import os
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -24,7 +25,8 @@ def draw_match(
     size = _INCHES * (2 + _MATCHES), _INCHES * len(templates) + 0.7
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 8}):
         figure = Figure(figsize=size, layout="constrained")
-        figure.suptitle(result.identity or f"unknown: {result.reason}", wrap=True, size=10)
+        # matplotlib's own wrapping would read a name with dollar signs as a formula.
+        figure.suptitle(textwrap.fill(result.identity or f"unknown: {result.reason}", 90), size=10)
         panels = figure.subplots(len(templates), 2 + len(matches), squeeze=False)
         for row, template, (camera, weight) in zip(panels, templates, result.cameras, strict=True):
             label = "cross-view model" if camera is None else f"camera {camera}"

@@ -13,7 +13,7 @@ from gaitjax.errors import InputError
 from gaitjax.gallery.records import COLUMNS, Records
 from gaitjax.io.atomic import write_atomically
 from gaitjax.io.dataset import Preparation
-from gaitjax.io.npz import open_npz
+from gaitjax.io.npz import open_npz, read_metadata
 
 VERSION = 1
 # Raise this with any change to fitting or calibration. Older files are then refitted on opening.
@@ -33,12 +33,7 @@ def read(path: Path) -> Stored:
         with open_npz(path) as arrays:
             if _METADATA not in arrays:
                 raise InputError(f"{path} is not a gallery")
-            metadata = json.loads(str(arrays[_METADATA]))
-            if metadata["version"] > VERSION:
-                raise InputError(
-                    f"{path} has format version {metadata['version']}, but this release reads up "
-                    f"to {VERSION}; upgrade gaitjax"
-                )
+            metadata = read_metadata(arrays[_METADATA], VERSION, path)
             columns = {key: arrays[key] for key in COLUMNS}
             records = Records(**columns, preparation=Preparation(**metadata["preparation"]))
             current = metadata["fit_revision"] == FIT_REVISION

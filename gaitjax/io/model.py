@@ -12,7 +12,7 @@ import numpy as np
 from gaitjax.errors import InputError
 from gaitjax.io.atomic import write_atomically
 from gaitjax.io.dataset import Preparation
-from gaitjax.io.npz import open_npz
+from gaitjax.io.npz import open_npz, read_metadata
 from gaitjax.learned.descriptors import Layout
 from gaitjax.learned.model import CrossViewModel, Maps, embed_templates
 from gaitjax.subspaces import Subspace
@@ -60,12 +60,7 @@ def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
         if _METADATA not in arrays:
             raise InputError(f"{path} is not a cross-view model; gaitjax run cross_view makes one")
         try:
-            metadata = json.loads(str(arrays[_METADATA]))
-            if metadata["version"] > VERSION:
-                raise InputError(
-                    f"{path} has format version {metadata['version']}, but this release reads up "
-                    f"to {VERSION}; upgrade gaitjax"
-                )
+            metadata = read_metadata(arrays[_METADATA], VERSION, path)
             model = _assemble(arrays, metadata["layout"])
             preparation = metadata["preparation"] and Preparation(**metadata["preparation"])
             return model, Origin(metadata["data"], tuple(metadata["views"]), preparation)

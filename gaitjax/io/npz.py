@@ -1,10 +1,12 @@
 """Open an .npz file without ever unpickling from it."""
 
 import contextlib
+import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,3 +32,14 @@ def open_npz(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
                 "save names as np.array(names, dtype=str)"
             ) from error
         raise InputError(f"{path} is damaged or not an .npz file: {error}") from error
+
+
+def read_metadata(stored: np.ndarray, newest: int, path: Path) -> dict[str, Any]:
+    """The JSON that one of our files carries, unless its format version is past `newest`."""
+    metadata = json.loads(str(stored))
+    if metadata["version"] > newest:
+        raise InputError(
+            f"{path} has format version {metadata['version']}, but this release reads up to "
+            f"{newest}; upgrade gaitjax"
+        )
+    return metadata

@@ -10,6 +10,7 @@ import numpy as np
 from gaitjax.errors import InputError
 from gaitjax.io.atomic import write_atomically
 from gaitjax.io.dataset import Dataset, Preparation, Protocol, Skip
+from gaitjax.io.npz import read_metadata
 
 VERSION = 1
 METADATA = "gaitjax"  # the name of the array that holds the JSON
@@ -35,12 +36,7 @@ def save_dataset(data: Dataset, path: str | Path, *, durable: bool = True) -> No
 def read_prepared(arrays: Mapping[str, np.ndarray], path: Path, frequency: bool) -> Dataset:
     """The data set in an opened prepared file; the large frequency feature only if asked for."""
     try:
-        metadata = json.loads(str(arrays[METADATA]))
-        if metadata["version"] > VERSION:
-            raise InputError(
-                f"{path} has format version {metadata['version']}, but this release reads up to "
-                f"{VERSION}; upgrade gaitjax"
-            )
+        metadata = read_metadata(arrays[METADATA], VERSION, path)
         optional = [n for n in _OPTIONAL_COLUMNS if n in arrays and (frequency or n != "frequency")]
         columns: dict[str, Any] = {name: arrays[name] for name in (*_COLUMNS, *optional)}
         if columns["templates"].ndim != 3 or len(set(map(len, columns.values()))) > 1:

@@ -34,8 +34,9 @@ def synthetic_dataset(
     views: Sequence[int] = VIEWS,
     size: int = 64,
     frequency: bool = False,
+    sequences: Sequence[str] = SEQUENCES,
 ) -> Dataset:
-    """Gait energy images of `subjects` seeded walkers, each on ten walks seen from `views`.
+    """Gait energy images of `subjects` seeded walkers, on the walks `sequences`, seen from `views`.
 
     A third of the subjects are for training. A recording depends on the seed and its own labels
     alone, so a smaller set is part of a larger one. `frequency` adds the frequency feature.
@@ -48,21 +49,23 @@ def synthetic_dataset(
         raise InputError(f"synthetic walkers need at least 2 subjects, not {subjects}")
     if not views or len(set(views)) < len(views):
         raise InputError(f"synthetic walkers need one or more distinct views, not {views}")
+    if not sequences or len(set(sequences) & set(SEQUENCES)) < len(sequences):
+        raise InputError(f"synthetic walkers need some of the walks {SEQUENCES}, not {sequences}")
     key, numbers = jax.random.key(seed), range(1, subjects + 1)
-    shape = subjects, len(SEQUENCES) * len(views)
+    shape = subjects, len(sequences) * len(views)
     templates = np.empty((*shape, size, size), np.float32)
     harmonics = np.empty((*shape, HARMONICS if frequency else 0, size, size), np.float32)
     for number in tqdm(numbers, f"Rendering {NAME}", unit="subject", disable=None, leave=False):
         recordings = [
             _record(key, number, walk, name[:2] == "bg", name[:2] == "cl", view, size, frequency)
-            for walk, name in enumerate(SEQUENCES)
+            for walk, name in zip(map(SEQUENCES.index, sequences), sequences, strict=True)
             for view in map(int, views)
         ]
         images = np.stack(recordings)
         templates[number - 1], harmonics[number - 1] = images[:, 0], images[:, 1:]
 
     names = [f"{number:0{max(3, len(str(subjects)))}}" for number in numbers]
-    labels = zip(*itertools.product(names, SEQUENCES, views), strict=True)
+    labels = zip(*itertools.product(names, sequences, views), strict=True)
     subject, sequence, view = map(np.array, labels)
     training = max(subjects // 3, 1)
     return Dataset(

@@ -22,7 +22,6 @@ from gaitjax.solvers.problem import (
 )
 
 
-
 class Stage(NamedTuple):
     steps: ArrayLike
     first_log_step: ArrayLike  # relative to the natural step size, |coef| / |dual|

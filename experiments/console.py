@@ -1,0 +1,41 @@
+"""What the commands share in reading their arguments and wording their answers."""
+
+import argparse
+from typing import NoReturn
+
+from gaitjax.errors import InputError
+from gaitjax.io.dataset import Dataset
+from gaitjax.io.skips import describe
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, as all other bad input is."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def printable(text: str) -> str:
+    """A user's name for something, which must not steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """
+    >>> count(1, "camera"), count(1200, "person", "people")
+    ('1 camera', '1,200 people')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def describe_gaps(data: Dataset) -> list[str]:
+    """What was skipped in reading `data`, and how many of its clips lack a whole cycle."""
+    lines = [f"Skipped {line}" for line in describe(data.skipped)]
+    if data.partial.any():
+        row = data.partial.argmax()
+        example = f"{data.subject[row]}/{data.sequence[row]}/{data.view[row]}"
+        lines.append(
+            f"Marked as partial, since no whole gait cycle was found: {data.partial.sum():,} "
+            f"(such as {example!r})"
+        )
+    return lines
