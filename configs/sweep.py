@@ -9,13 +9,14 @@ from gaitjax.errors import InputError
 def get_config(over: str = "eps") -> ConfigDict:
     if over == "eps":
         config = base.add_sparse_coding(base.get_config("sweep"))
-        axes = {"eps": (0.0, 1e-4, 1e-3, 1e-2), "pca_dim": (50, 100, 200, 400)}
+        with config.ignore_type():
+            config.eps = (0.0, 1e-4, 1e-3, 1e-2)
+            config.pca_dim = (50, 100, 200, 400)
     elif over == "vtm_rank":
         config = view_transform.add_view_matching(base.get_config("vtm_rank_sweep"))
-        axes = {"vtm_rank": (2, 5, 9, 14, 18, 21, 22, 23)}
+        with config.ignore_type():
+            config.vtm_rank = (2, 5, 9, 14, 18, 21, 22, 23)
         del config.vtm_share
     else:
         raise InputError(f"a sweep is over eps or vtm_rank, not {over!r}")
-    with config.ignore_type():
-        config.update(axes)
     return config

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from gaitjax.io.dataset import Dataset
 from gaitjax.linalg import unit_length
-from gaitjax.recognition import group_atoms, nearest_neighbour, residual_errors
+from gaitjax.recognition import Grouping, group_atoms, nearest_neighbour, residual_errors
 from gaitjax.solvers import factorize, solve, solve_half_quadratic
 from gaitjax.subspaces import Subspace, fit_pca, project
 
@@ -122,7 +122,7 @@ def classify(
     if method == "nn":
         errors = work.map(name or method, nearest_neighbour, gallery, rows[0], piece)
         return Classified(errors.reshape(walks, cameras, -1), 0)
-    grouping = config.groups if method == "structure_sparse" else "atom"
+    grouping: Grouping = config.groups if method == "structure_sparse" else "atom"
     dictionary = factorize(group_atoms(jax.numpy.asarray(gallery), grouping))
     shared = gallery, dictionary, (config.eps, config.tol, config.max_steps)
     coder = _coder(config.solver, joint, config.error)

@@ -73,7 +73,7 @@ def classify(
     work: Work,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Errors `[eps, dims, walks, cameras, subjects]`, and which of the solves converged."""
-    shared = features.gallery, (np.float32(eps), np.int32(dims), config.tol, config.max_steps)
+    shared = features.gallery, (np.array(eps), np.array(dims), config.tol, config.max_steps)
     sweeper = _sweeper(config.solver, config.groups, config.error, config.unit_length)
     errors, converged = (
         np.moveaxis(x.reshape(*features.probes.shape[:2], *x.shape[1:]), (2, 3), (0, 1))

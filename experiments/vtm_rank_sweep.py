@@ -37,7 +37,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     tried = sorted({min(rank, full) for rank in axis(config, "vtm_rank", int)})
 
     ranker = _ranker(config.direction, config.distance)
-    shared = np.int32(tried), table, centre
+    shared = np.array(tried), table, centre
     places = view_pairs.rank_with(ranker, shared, embedding, split, work, "ranks", len(tried))
     rows = [
         {"method": "gei_lda_tsvd", "vtm_rank": rank} | record

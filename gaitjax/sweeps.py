@@ -45,7 +45,7 @@ def sweep(
     and probes are taken in pieces, so that only the result grows with their number.
 
     >>> gallery = jax.random.normal(jax.random.key(0), (6, 2, 3, 8))
-    >>> swept = sweep(gallery, gallery[4, 1, 0], jnp.array([0.0, 1e-4]), jnp.array([4, 6, 8]))
+    >>> swept = sweep(gallery, gallery[4, 1, 0], jnp.array([0.0, 1e-4]), jnp.array([6, 7, 8]))
     >>> swept.errors.argmin(axis=-1).tolist()
     [[4, 4, 4], [4, 4, 4]]
     """

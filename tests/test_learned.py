@@ -9,8 +9,7 @@ import pytest
 import scipy.linalg
 import scipy.ndimage
 import scipy.special
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import gaitjax
 from gaitjax.errors import InputError

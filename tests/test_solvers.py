@@ -1,8 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from oracles import clarabel_optimum, excess, random_problem, rebuild
 
 from gaitjax import factorize, solve, solve_half_quadratic

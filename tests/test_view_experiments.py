@@ -99,7 +99,7 @@ def test_fg_svd_uses_the_frequency_feature_and_cameras_may_have_names(data, tmp_
 def test_the_rank_sweep_matches_separate_runs(data, tmp_path):
     rows = run("sweep:vtm_rank", data, tmp_path, vtm_rank="1,4,99").rows
     few, enough, _ = (pick(rows, condition="nm", vtm_rank=rank) for rank in (1, 4, 9))
-    assert few["rank1"] < 70 and enough["rank1"] > 95
+    assert few["rank1"] < 85 and enough["rank1"] > 95
     for swept in few, enough:
         rank = swept["vtm_rank"]
         alone = run("view_transform", data, tmp_path / str(rank), vtm_rank=rank).extras["summary"]

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def _report(what: str, cold: float, warm: float) -> None:
     print(f"{what:58}{1000 * cold:10,.1f}{1000 * warm:10,.1f}", flush=True)
 
 
-def _report_command(what: str, folder: Path, *commands: list[str | Path]) -> None:
+def _report_command(what: str, folder: Path, *commands: Sequence[str | Path]) -> None:
     first, *later = (time_process(command, folder).seconds for command in commands)
     _report(what, first, min(later))
 
@@ -60,14 +61,12 @@ def _gallery(split: Split, folder: Path, clips: list[str]) -> None:
     enroll(path, split.gallery)
     _report("open_gallery", *time_call(lambda: open_gallery(path))[1:])
     gallery = open_gallery(path)
-    for what, query in [
-        ("one template", walk[0]),
-        (f"{len(walk)} templates of a walk", walk),
-        *((Path(clip).name, clip) for clip in [images[0], *clips]),
-    ]:
+    paths = [images[0], *(Path(clip).absolute() for clip in clips)]
+    queries: dict[str, Any] = {"one template": walk[0], f"{len(walk)} templates of a walk": walk}
+    for what, query in (queries | {clip.name: clip for clip in paths}).items():
         _report(f"Gallery.identify, {what}", *time_call(partial(gallery.identify, query), 20)[1:])
     _report_command("python -c 'import jax'", folder, *3 * [[sys.executable, "-c", "import jax"]])
-    for clip in [images[0], *(Path(clip).absolute() for clip in clips)]:
+    for clip in paths:
         command: list[str | Path] = [*GAITJAX, "identify", path, clip]
         _report_command(f"gaitjax identify, {clip.name}", folder, *3 * [command])
     for what, verb, rest in (

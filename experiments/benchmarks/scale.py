@@ -7,6 +7,7 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -39,7 +40,7 @@ def _render(name: str, path: Path) -> None:
     gallery = synthetic_dataset(people, views=views, sequences=SEQUENCES[:walks])
     probes = synthetic_dataset(_PROBED_PEOPLE, views=views, sequences=_PROBE_WALKS)
     probes = dataclasses.replace(probes, subject=np.char.zfill(probes.subject, len(str(people))))
-    columns = {
+    columns: dict[str, Any] = {
         key: np.concatenate([column, getattr(probes, key)])
         for key, column in vars(gallery).items()
         if isinstance(column, np.ndarray)

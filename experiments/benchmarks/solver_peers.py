@@ -36,8 +36,7 @@ def spgl1(rows: np.ndarray, target: np.ndarray, patience: float) -> np.ndarray:
     Its objective is set by how long it waits before widening the norm ball, not by `opt_tol`.
     """
     from scipy.sparse.linalg import LinearOperator
-    from spgl1 import oneprojector
-    from spgl1 import spgl1 as run
+    from spgl1 import oneprojector, spgl1 as run
 
     groups, size, rank = rows.shape
     matrix = rows.reshape(-1, rank)

@@ -109,7 +109,7 @@ class Gallery:
             count = len(piece)
             if count > 1:  # so that one compilation serves any number of walks
                 piece = np.pad(piece, [(0, width - count), (0, 0), (0, 0), (0, 0)])
-            seen = piece.any(axis=(2, 3))
+            seen = np.asarray(piece.any(axis=(2, 3)))
             if not seen[:count].any(axis=1).all():
                 raise InputError("a walk needs at least one camera whose template is not blank")
             evidence = gather_evidence(self.model, piece)

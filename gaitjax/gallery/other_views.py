@@ -53,7 +53,7 @@ class OtherViews:
         if origin.preparation and origin.preparation.alignment != records.preparation.alignment:
             raise InputError(f"{path} was fitted on templates aligned otherwise than the gallery's")
         templates = np.asarray(records.arranged())
-        real = templates.any(axis=(3, 4))
+        real = np.asarray(templates.any(axis=(3, 4)))
         vectors = np.asarray(embed_templates(self._model, templates[real]))
         embedded = np.zeros((*real.shape, vectors.shape[1]), np.float32)
         embedded[real] = vectors

@@ -75,7 +75,7 @@ class Records:
                 f"{new.preparation}, so they cannot be compared"
             )
         columns = {k: np.concatenate([getattr(self, k), getattr(new, k)]) for k in COLUMNS}
-        both = dataclasses.replace(self, **columns)
+        both = Records(**columns, preparation=self.preparation)
         if twice := set(both.names) & set(both.name[both.cohort].tolist()):
             raise InputError(f"{min(twice)!r} cannot be both enrolled and in the cohort")
         for count, most, what in (
