@@ -178,6 +178,16 @@ def test_reduced_precision_steps_keep_the_guarantee(eps):
     assert excess(solution.coef[0], eps) == pytest.approx(optimum, rel=1.2e-5)
 
 
+@pytest.mark.parametrize("dim", [4, 12, 31])
+@pytest.mark.parametrize("tol", [1e-3, 1e-5])
+def test_small_galleries_of_similar_atoms_converge(dim, tol):
+    random = np.random.default_rng(dim)
+    looks = 2 + random.normal(size=(7, 1, 1, dim)) + 0.3 * random.normal(size=(7, 3, 1, dim))
+    atoms, y = (looks + spread * random.normal(size=(7, 3, 3, dim)) for spread in (0.05, 0.8))
+    solution = solve(atoms.reshape(21, 3, dim), y.reshape(-1, dim), tol=tol)
+    assert solution.converged.all() and np.median(solution.steps) < 1000
+
+
 def test_shapes_follow_the_probes():
     atoms, y = random_problem(16)
     single, empty = solve(atoms, y[0]), solve(atoms, y[:0])

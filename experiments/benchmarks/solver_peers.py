@@ -144,13 +144,15 @@ def find_optimum(target: np.ndarray) -> tuple[float, float]:
     return np.linalg.norm(coef, axis=1).sum(), time.perf_counter() - started
 
 
-def cheapest_run(name: str, target: np.ndarray, optimum: float) -> tuple[float, float]:
-    """The error and seconds of a peer's first setting that is accurate enough for this probe."""
+def cheapest_run(
+    name: str, target: np.ndarray, optimum: float, least: float = 0
+) -> tuple[float, float, float]:
+    """The error, seconds and effort of the first accurate setting that is at least `least`."""
     peer = PEERS[name]
-    for effort in peer.efforts:
+    for effort in (effort for effort in peer.efforts if effort >= least):
         started = time.perf_counter()
         coef = peer.solve(_worker[peer.precision], target, effort)
         seconds = time.perf_counter() - started
         if (reached := error(_worker["float64"], target, optimum, coef)) <= ACCURACY:
             break
-    return reached, seconds
+    return reached, seconds, effort

@@ -1,7 +1,7 @@
 """Times both solvers at their defaults beside public ones.
 
-Each peer gets orthonormalised rows for free, every core, and for each probe the cheapest of its
-settings that turns out to be accurate enough.
+Each peer gets orthonormalised rows for free and every core. It is timed at the cheapest setting
+that is accurate enough for all the probes, and with hindsight at the cheapest for each.
 """
 
 import functools
@@ -78,9 +78,12 @@ def _measure(
         optima, seconds = np.transpose(pool.map(peers.find_optimum, targets, chunksize=1))
         yield _line("clarabel", len(targets), 0, seconds.mean() / cores)
         for name in peer_names:
-            jobs = [(name, *probe) for probe in zip(targets, optima, strict=True)]
-            errors, seconds = np.transpose(pool.starmap(peers.cheapest_run, jobs, chunksize=1))
-            yield _line(name, len(targets), errors.max(), seconds.mean() / cores)
+            least = 0.0
+            for label in (f"{name}, tuned for each probe", name):
+                jobs = [(name, *probe, least) for probe in zip(targets, optima, strict=True)]
+                errors, seconds, efforts = np.transpose(pool.starmap(peers.cheapest_run, jobs, 1))
+                yield _line(label, len(targets), errors.max(), seconds.mean() / cores)
+                least = efforts.max()
 
     factorizing = time_call(lambda: factorize(atoms))
     yield _line("factorize, once", 1, 0, factorizing.warm, factorizing.cold)

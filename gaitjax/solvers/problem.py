@@ -62,6 +62,7 @@ class Iterate(NamedTuple):
     upper: PerProbe
     lower: PerProbe
     steps: Int[Array, " probes"]
+    gain: PerProbe  # of the splitting's steps
     memory: Float[Array, "slots groups probes"]  # what a method carries from round to round
 
 
@@ -132,5 +133,6 @@ def least_squares_start(problem: Problem, slots: int) -> Iterate:
         upper_bound(problem, coef),
         lower_bound(problem, dual, coef / length[None]),
         jnp.ones(probes, jnp.int32),
+        jnp.ones(probes, coef.dtype),
         jnp.zeros((slots, groups, probes), coef.dtype),
     )

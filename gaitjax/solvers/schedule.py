@@ -5,42 +5,46 @@ violation of its constraints. A small step removes the primal violation and a la
 So a round approaches the optimum, settles the coefficients, and then certifies them. A probe that
 misses is usually held back by its dual, so every other round works on the dual alone.
 
-The constants affect speed only. They were fitted on CASIA-B subjects 001-074.
+Later rounds are longer and less bold, so they tend to the plain method, which always converges.
+The constants affect speed only. They were fitted on CASIA-B subjects 001-074, synthetic walkers
+and random problems.
 """
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from gaitjax.solvers.problem import Iterate, Problem
 from gaitjax.solvers.rounds import Method, Stopping, unless_finished
 from gaitjax.solvers.splitting import Stage, run_stage
 
-APPROACH = Stage(46, 0.3, -0.5, 2.0, 8.0, 1.0, True)
-SETTLE = Stage(22, -0.2, -7.0, 1.9, 0.2, 1.0, True)
-CERTIFY = Stage(16, 2.5, 8.2, 2.0, 6.0, 1.2, False)
-RAISE_DUAL = Stage(16, 2.3, 4.9, 2.0, 16.0, 1.0, False)
-RECERTIFY = Stage(10, 6.0, 12.0, 2.0, 10.0, 1.2, False)
+APPROACH = Stage(47, 0.8, -0.7, 1.8, 6.0, 0.86, True)
+SETTLE = Stage(18, -0.45, -8.1, 1.77, 0.1, 1.08, True)
+CERTIFY = Stage(18, 2.0, 8.1, 1.8, 8.4, 0.76, False)
+RAISE_DUAL = Stage(14, 3.4, 5.8, 1.95, 11.0, 0.45, False)
+RECERTIFY = Stage(9, 6.4, 10.2, 1.9, 10.0, 0.75, False)
 _STAGES = (APPROACH, SETTLE, CERTIFY, RAISE_DUAL, RECERTIFY)
 _ROUND_STARTS = (0, 3, 5)
 _FEWEST_STEPS = 8
 
 
-def _stretch(problem: Problem, round_: Int[Array, ""], stop: Stopping) -> Float[Array, ""]:
-    """How much longer than usual this round's stages are."""
-    _, groups, _ = problem.basis.grouped.shape
-    crowding = groups / (problem.basis.sharing.astype(jnp.float32) * problem.target.shape[1])
-    for_shape = jnp.maximum(0.38 * crowding**0.62, 0.6)
-    for_tol = jnp.clip((1e-3 / stop.tol.astype(jnp.float32)) ** 0.2, 0.5, 3)
-    repeats = (round_ // 2).astype(jnp.float32)
-    for_round = jnp.where(repeats == 0, 1, jnp.minimum(0.4 * 1.6**repeats, 8))
-    return for_shape * for_tol * for_round
+def _plan(problem: Problem, repeats: Int[Array, ""], stop: Stopping) -> Stage:
+    """Every stage, with the length that this problem needs after so many repeats."""
+    size, groups, _ = problem.basis.grouped.shape
+    cameras, again = problem.target.shape[1], repeats.astype(jnp.float32)
+    crowding = groups / (problem.basis.sharing.astype(jnp.float32) * cameras)
+    for_shape = jnp.clip(0.67 * crowding**0.27, 0.6, 1.5) * (1.7 if size * cameras == 1 else 1)
+    for_tol = jnp.clip((1e-3 / stop.tol.astype(jnp.float32)) ** 0.15, 0.5, 3)
+    for_round = jnp.where(repeats == 0, 1, jnp.minimum(0.75 * 1.7**again, 64))
+    stages = jax.tree.map(lambda *fields: jnp.array(fields, jnp.float32), *_STAGES)
+    steps = (for_shape * for_tol * for_round * stages.steps).astype(jnp.int32)
+    return stages._replace(
+        steps=jnp.maximum(steps, _FEWEST_STEPS), boldness=stages.boldness * 0.9**again
+    )
 
 
 def _advance(problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: Stopping) -> Iterate:
-    stages = jax.tree.map(lambda *fields: jnp.array(fields), *_STAGES)
-    steps = _stretch(problem, round_, stop) * stages.steps.astype(jnp.float32)
-    stages = stages._replace(steps=jnp.maximum(steps.astype(jnp.int32), _FEWEST_STEPS))
+    stages = _plan(problem, round_ // 2, stop)
     first, end = (jnp.array(_ROUND_STARTS)[round_ % 2 + offset] for offset in (0, 1))
 
     def next_stage(state: tuple[Iterate, Array]) -> tuple[Iterate, Array]:
