@@ -30,7 +30,9 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     labels, people = index_of(split.gallery.subject, split.subjects), len(split.subjects)
     notes: list[str] = []
     fits = {
-        "pca": lambda: fit_pca(gallery, sparse_coding.usable_dim(config.pca_dim, gallery, notes)),
+        "pca": lambda: fit_pca(
+            gallery, sparse_coding.usable_dim(config.pca_dim, gallery.shape, notes)
+        ),
         "lda": lambda: fit_lda(gallery, labels, people, shrinkage=config.lda_shrinkage),
         "l21": lambda: fit_l21(gallery, labels, people, config.l21_gamma),
     }

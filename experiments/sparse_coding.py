@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 from ml_collections import ConfigDict
 
 from gaitjax.io.dataset import Dataset
@@ -76,9 +77,9 @@ def pixels(data: Dataset, image_size: int) -> np.ndarray:
     return templates.reshape(len(data), -1)
 
 
-def usable_dim(wanted: int, gallery: np.ndarray, notes: list[str]) -> int:
+def usable_dim(wanted: int, shape: tuple[int, ...], notes: list[str]) -> int:
     """Keeps the dimension well below the number of atoms, where sparsity has no effect."""
-    templates, features = gallery.shape
+    templates, features = shape
     dim = min(wanted, max(templates // 2, 2), features)
     if dim < wanted:
         notes.append(
@@ -90,17 +91,17 @@ def usable_dim(wanted: int, gallery: np.ndarray, notes: list[str]) -> int:
 
 def pca_features(config: ConfigDict, split: Split, notes: list[str]) -> Features:
     """Of `config.pca_dim` dimensions, or the largest of them where it lists several."""
-    gallery, probes = (pixels(part, config.image_size) for part in (split.gallery, split.probes))
-    pca = fit_pca(gallery, usable_dim(int(np.max(config.pca_dim)), gallery, notes))
-    return reduce(config, split, pca, gallery, probes)
+    gallery = jax.device_put(pixels(split.gallery, config.image_size))  # one copy, not two
+    pca = fit_pca(gallery, usable_dim(int(np.max(config.pca_dim)), gallery.shape, notes))
+    return reduce(config, split, pca, gallery, pixels(split.probes, config.image_size))
 
 
 def reduce(
-    config: ConfigDict, split: Split, subspace: Subspace, gallery: np.ndarray, probes: np.ndarray
+    config: ConfigDict, split: Split, subspace: Subspace, gallery: ArrayLike, probes: ArrayLike
 ) -> Features:
     """Projects the gallery's and the probes' rows, and lays them out on the split's grids."""
 
-    def features(rows: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    def features(rows: ArrayLike, grid: np.ndarray) -> np.ndarray:
         projected = project(subspace, rows, centre=config.centre)
         return arrange(
             np.asarray(unit_length(projected) if config.unit_length else projected), grid
