@@ -1,9 +1,11 @@
 import jax
 import numpy as np
 import pytest
+from oracles import clarabel_optimum, excess, random_problem, rebuild
 
 import gaitjax
 from gaitjax import sweeps
+from gaitjax.solvers import dictionary
 
 
 @pytest.mark.parametrize("normalise", [True, False])
@@ -22,6 +24,16 @@ def test_cells_match_separate_solves_however_the_probes_are_cut(monkeypatch, nor
         coef = gaitjax.solve(gaitjax.group_atoms(atoms, "subject"), probes, eps[i], 1e-6).coef
         expected = gaitjax.residual_errors(atoms, coef, probes)
         np.testing.assert_allclose(swept.errors[i, j], expected, atol=5e-3)
+
+
+def test_narrowing_loses_no_feature_that_is_kept(monkeypatch):
+    monkeypatch.setattr(dictionary, "_NARROWED_FROM_ENTRIES", 1)
+    atoms, y = random_problem(0, groups=23, size=2, dim=15, probes=1)
+    masks = np.arange(15) < np.array([1, 4, 5, 8, 9, 15])[:, None]
+    solutions = jax.vmap(lambda mask: gaitjax.solve(atoms * mask, y[0] * mask))(masks)
+    for mask, coef in zip(masks, solutions.coef, strict=True):
+        np.testing.assert_allclose(rebuild(atoms, coef)[mask], y[0, mask], atol=1e-4)
+        assert excess(coef) == pytest.approx(clarabel_optimum(atoms * mask, y[0] * mask), rel=1e-3)
 
 
 def test_other_values_do_not_compile_again(caplog):

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import as_float, matmul
-from gaitjax.solvers.dictionary import Dictionary, factorize
+from gaitjax.solvers.dictionary import Dictionary, call_narrowed, factorize
 from gaitjax.solvers.half_quadratic import half_quadratic
 from gaitjax.solvers.implicit import coef_tangent
 from gaitjax.solvers.problem import Problem, lay_out, relative_gap
@@ -124,7 +124,8 @@ def _transformable(method: Method) -> Callable[..., tuple[Array, Array, Array]]:
         if any(jax.tree.leaves(mapped[:2])):
             # One dictionary at a time bounds memory, and no lane waits for the slowest.
             def lane(index: Array) -> Any:
-                return batched(*jax.tree.map(lambda x, m: x[index] if m else x, [*args], mapped))
+                dictionary, *rest = jax.tree.map(lambda x, m: x[index] if m else x, [*args], mapped)
+                return call_narrowed(batched, dictionary, *rest)
 
             return jax.lax.map(lane, jnp.arange(lanes)), (True, True, True)
         # Lanes that share a dictionary are just more probes.

@@ -1,12 +1,16 @@
 """The one factorisation that all probes share."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from gaitjax.linalg import as_float, matmul, svd
+
+_NARROWED_FROM_ENTRIES = 200_000  # below this, compiling another width takes longer than it saves
 
 
 class Dictionary(NamedTuple):
@@ -44,3 +48,21 @@ def factorize(atoms: Float[ArrayLike, "groups size dim"]) -> Dictionary:
 
     basis, whitener = jax.lax.fori_loop(0, 2, straighten, (matmul(rows, whitener), whitener))
     return Dictionary(atoms, basis.reshape(size, groups, -1), jnp.where(finite, whitener, jnp.nan))
+
+
+def call_narrowed(function: Callable[..., Any], dictionary: Dictionary, *args: Any) -> Any:
+    """`function(dictionary, *args)`, with the rank halved or quartered if the atoms span no more.
+
+    A sweep over dimensions zeroes features to keep its shapes, and would otherwise pay for them.
+    """
+    size, groups, rank = dictionary.basis.shape
+    smaller = [-(-rank // share) for share in (2, 4)]
+    widths = [rank, *(w for w in smaller if size * groups * w >= _NARROWED_FROM_ENTRIES)]
+
+    def at_width(width: int) -> Any:
+        basis, whitener = dictionary.basis[..., :width], dictionary.whitener[:, :width]
+        return function(Dictionary(dictionary.atoms, basis, whitener), *args)
+
+    spanned = (dictionary.whitener != 0).any(axis=0).sum()
+    narrowest = jnp.sum(jnp.array(widths) >= spanned) - 1
+    return jax.lax.switch(narrowest, [functools.partial(at_width, width) for width in widths])

@@ -58,8 +58,11 @@ def run_rounds(method: Method, problem: Problem, stop: Stopping) -> Iterate:
     def next_round(state: tuple[Iterate, Array]) -> tuple[Iterate, Array]:
         iterates, round_ = state
         waiting = ~stop.finished(iterates)
+        # Probes of like eps need about as many steps, so they share a block.
+        queue = jnp.argsort(jnp.where(waiting, problem.eps, jnp.inf))
         # Places past the end of the queue repeat its first probe and are not written back.
-        (queue,) = jnp.nonzero(waiting, size=blocks * width, fill_value=probes)
+        queue = jnp.where(waiting[queue], queue, probes)
+        queue = jnp.pad(queue, (0, blocks * width - probes), constant_values=probes)
 
         def next_block(block: Array, iterates: Iterate) -> Iterate:
             places = jax.lax.dynamic_slice_in_dim(queue, block * width, width)
