@@ -122,7 +122,7 @@ def _trials(
         gallery, probes = arrange(gallery, split.gallery_grid), arrange(probes, split.probe_grid)
         for number, enrolled in enumerate(enrolments):
             present = (split.gallery_grid >= 0) & enrolled[:, None]
-            dim = sparse_coding.usable_dim(pca.strength.size, gallery[present], notes)
+            dim = sparse_coding.usable_dim(pca.strength.size, gallery[present].shape, notes)
             asked = _reduce(config, pca, dim, probes[:, ~enrolled])
             galleries = gallery[:, enrolled], view_models.complete(vtm, gallery, present)
             yield kind, number, [Features(_reduce(config, pca, dim, g), asked) for g in galleries]
