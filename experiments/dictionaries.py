@@ -74,6 +74,9 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
             "unconverged": unconverged,
         },
         scores=scoring.labelled_scores(errors, split),
-        figures={"each_camera": plots.line_panels(per_camera, "view")},
+        figures={
+            "each_camera": plots.line_panels(per_camera, "view"),
+            "one_camera_cms": plots.cms_panels(scoring.match_curves(errors, split)),
+        },
         notes=[*sparse_coding.describe(split, unconverged), *notes],
     )

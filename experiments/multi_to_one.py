@@ -93,7 +93,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         rows=rows,
         tables=[table for table in tables if table.rows],
         extras={"summary": summary, "unseen_subjects": unseen},
-        figures={"cms": plots.line_panels(points, "rank", "gallery", y="cms", y_label="CMS %")},
+        figures={"cms": plots.cms_panels(points, "gallery")},
         notes=notes,
     )
 

@@ -1,4 +1,4 @@
-"""The two kinds of plot that experiments draw."""
+"""The plots that experiments draw."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -39,6 +39,10 @@ def line_panels(
     row[0].set_ylabel(y_label)
     figure.legend(list(handles.values()), list(map(str, lines)), loc="outside right center")
     return figure
+
+
+def cms_panels(points: Sequence[Record], line: str = "method") -> Figure:
+    return line_panels(points, "rank", line, y="cms", y_label="CMS %")
 
 
 def heat_maps(

@@ -99,7 +99,10 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
             "per_camera": per_camera,
         },
         scores=scoring.labelled_scores(errors, split),
-        figures={"each_camera": plots.line_panels(per_camera, "view")},
+        figures={
+            "each_camera": plots.line_panels(per_camera, "view"),
+            "one_camera_cms": plots.cms_panels(scoring.match_curves(errors, split)),
+        },
         notes=[*sparse_coding.describe(split, unconverged or {"robust": 0}), *notes],
     )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from gaitjax.metrics import bootstrap_interval, ranks
+from gaitjax.metrics import bootstrap_interval, cumulative_match, ranks
 from gaitjax.recognition import fuse
 
 from .results import Record
@@ -16,6 +16,7 @@ from .split import Split, select
 
 FUSIONS = {"single": "one camera", "all": "all cameras"}
 _MOST_CAMERA_SETS = 55  # every pair of 11 cameras; larger families are sampled
+_CMS_RANKS = 20
 
 
 class Outcome(NamedTuple):
@@ -75,6 +76,19 @@ def by_camera(errors: np.ndarray, split: Split) -> list[Record]:
         for camera, view in enumerate(split.views.tolist())
         if (walks := split.seen[:, camera] & (split.condition == condition)).any()
     ]
+
+
+def match_curves(errors: Mapping[str, np.ndarray], split: Split) -> list[Record]:
+    """The points of each method's CMS curve with one camera."""
+    points, longest = [], min(_CMS_RANKS, len(split.subjects))
+    for (method, scores), condition in itertools.product(errors.items(), split.conditions):
+        counted = split.seen & (split.condition == condition)[:, None]
+        curve = cumulative_match(ranks(scores, split.truth[:, None]), longest, counted)
+        points += [
+            {"method": method, "condition": condition, "rank": rank, "cms": 100 * share}
+            for rank, share in enumerate(curve.tolist(), 1)
+        ]
+    return points
 
 
 def by_camera_count(

@@ -91,7 +91,8 @@ def usable_dim(wanted: int, shape: tuple[int, ...], notes: list[str]) -> int:
 
 def pca_features(config: ConfigDict, split: Split, notes: list[str]) -> Features:
     """Of `config.pca_dim` dimensions, or the largest of them where it lists several."""
-    gallery = jax.device_put(pixels(split.gallery, config.image_size))  # one copy, not two
+    # Waiting frees the host's copy before the PCA needs its own memory.
+    gallery = jax.device_put(pixels(split.gallery, config.image_size)).block_until_ready()
     pca = fit_pca(gallery, usable_dim(int(np.max(config.pca_dim)), gallery.shape, notes))
     return reduce(config, split, pca, gallery, pixels(split.probes, config.image_size))
 

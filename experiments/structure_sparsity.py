@@ -62,6 +62,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         per_camera += [{"method": method} | r for r in scoring.by_camera(errors[method], split)]
         records = scoring.by_camera_count(errors[method], split, seed, weights)
         camera_counts += [{"method": method} | record for record in records]
+    cms = scoring.match_curves({method: errors[method] for method in alone.values()}, split)
 
     tables = [
         pivot("Rank-1 % with 95% intervals", rows, ["method", "fusion"]),
@@ -91,6 +92,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
             "differences": differences,
             "camera_counts": camera_counts,
             "per_camera": per_camera,
+            "cms": cms,
             "unseen_subjects": unseen,
             "unconverged": unconverged,
         },
@@ -98,6 +100,7 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         figures={
             "number_of_cameras": plots.line_panels(camera_counts, "cameras"),
             "each_camera": plots.line_panels(per_camera, "view"),
+            "one_camera_cms": plots.cms_panels(cms),
         },
         notes=[*sparse_coding.describe(split, unconverged), *notes],
     )

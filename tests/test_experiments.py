@@ -38,6 +38,8 @@ def test_rows_follow_from_the_stored_scores(run, tmp_path):
                 errors = np.nansum(errors * np.array([1, 0, 3])[:, None], axis=1, keepdims=True)
             right = scores["subjects"][errors.argmin(axis=2)] == scores["walk_subject"][:, None]
             assert rank1 == pytest.approx(100 * right[walks][~np.isnan(errors[walks, :, 0])].mean())
+    curve = [p["cms"] for p in results["cms"] if (p["method"], p["condition"]) == ("nn", "bg")]
+    assert curve[0] == pytest.approx(rows["nn", "single", "bg"]) and curve[6:] == [100]
     assert rows["structure_sparse", "all", "nm"] == 100 > rows["nn", "single", "bg"]
     assert {row["probes"] for row in results["rows"]} == {21, 20, 7}
     assert all(row["low"] <= row["rank1"] + 0.01 <= row["high"] + 0.02 for row in results["rows"])
@@ -125,7 +127,7 @@ def test_users_names_stay_text(run, noisy_people, tmp_path, capsys):
     page.feed((tmp_path / "run" / "report.html").read_text())
     assert name in texts and not {"script", "link"} & {tag for tag, _ in tags}
     pictures = [attributes["src"] for tag, attributes in tags if tag == "img"]
-    assert len(pictures) == 2 and all(source.startswith("data:") for source in pictures)
+    assert len(pictures) == 3 and all(source.startswith("data:") for source in pictures)
 
 
 def test_synthetic_data_is_named_in_all_that_is_written(tmp_path, capsys):

@@ -29,7 +29,7 @@ def draw_match(
         figure.suptitle(textwrap.fill(result.identity or f"unknown: {result.reason}", 90), size=10)
         panels = figure.subplots(len(templates), 2 + len(matches), squeeze=False)
         for row, template, (camera, weight) in zip(panels, templates, result.cameras, strict=True):
-            label = "cross-view model" if camera is None else f"camera {camera}"
+            label = "cross-view model" if camera is None else f"view: {camera}"
             _show(row[0], template)
             row[0].set_ylabel(f"{label}\nweight {weight:.0%}")
             row[1].set_axis_off()
