@@ -17,7 +17,7 @@ from gaitjax.robust.verdict import gather_evidence, weigh_evidence
 def test_standard_scores_leave_out_the_best_and_ignore_scale(seed):
     errors = np.random.default_rng(seed).normal(size=9).astype(np.float32)
     expected = -stats.zmap(errors, np.sort(errors)[1:], ddof=1)
-    scores = standard_scores(np.append(3 * errors + 1, np.inf))
+    scores = standard_scores(np.append(3 * errors + 1, np.array([np.inf])))
     np.testing.assert_allclose(scores, [*expected, -np.inf], atol=1e-4)
 
 
