@@ -1,5 +1,7 @@
 """The `gaitjax` command. Each subcommand imports only what it needs, to start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -38,6 +40,8 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         return
     if command != "benchmark":  # whose first calls must compile
         _keep_compiled_code()
+    if command in ("prepare", "enroll", "identify", "remove"):
+        _collect_garbage_seldom()
     if command == "run":
         from . import runner
 
@@ -66,3 +70,9 @@ def _keep_compiled_code() -> None:
     """Through the environment, which worker processes inherit and a user can override."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def _collect_garbage_seldom() -> None:
+    """Scanning JAX's many objects, and again at exit, is a good part of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
