@@ -7,7 +7,8 @@ import os
 import sys
 
 from gaitjax.errors import InputError
-from gaitjax.io.cache import cache_dir
+from gaitjax.io.cache import cache_dir, prune
+from gaitjax.io.scratch import sweep
 
 USAGE = """\
 usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
@@ -27,6 +28,8 @@ def main(argv: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(command, arguments)
+        prune()
+        sweep()
     except (InputError, OSError) as error:
         sys.exit(f"gaitjax: {error}")
     except KeyboardInterrupt:

@@ -7,9 +7,12 @@ import numpy as np
 from gaitjax.gallery.editing import enroll, list_people, remove_people
 from gaitjax.gallery.records import Person
 from gaitjax.io.dataset import Dataset
+from gaitjax.io.names import few
 from gaitjax.io.skips import describe
 
 from .console import Parser, count, printable
+
+_NAMES_SHOWN = 30
 
 
 def _count(people: list[Person]) -> str:
@@ -35,7 +38,7 @@ def enroll_main(argv: list[str]) -> None:
 
         return select(data.subject, options.subjects) & select(data.sequence, options.walks)
 
-    added, repeated, skipped, people = enroll(
+    result = enroll(
         options.gallery,
         options.source,
         options.name,
@@ -43,10 +46,21 @@ def enroll_main(argv: list[str]) -> None:
         cohort=options.cohort,
         keep=None if options.subjects == options.walks == "*" else keep,
     )
-    already = f" ({repeated:,} were there already)" if repeated else ""
-    print(f"Clips added: {added:,}{already}. {options.gallery} holds {_count(people)}.")
-    for line in describe(skipped):
+    already = f" ({result.repeated:,} were there already)" if result.repeated else ""
+    print(
+        f"Walks added: {result.added:,}{already}. {options.gallery} holds {_count(result.people)}."
+    )
+    print(f"Names read: {few(result.names, _NAMES_SHOWN)}.")
+    if result.new_cameras:
+        print(f"New cameras: {few(result.new_cameras, _NAMES_SHOWN)}.")
+    for line in describe(result.skipped):
         print(f"Skipped {line}")
+    for first, second in result.same_walks:
+        print(
+            f"Warning: the same walk is enrolled as both {first!r} and {second!r}. Clips that "
+            "match both get no name until you remove the wrong one."
+        )
+    print("\n".join(result.advice))
 
 
 def people_main(argv: list[str]) -> None:

@@ -4,10 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
-from gaitjax.errors import InputError
-from gaitjax.gallery.identification import FALSE_ACCEPT, Identification, check_query, open_gallery
+import numpy as np
 
-from .console import Parser, printable
+from gaitjax.errors import InputError
+from gaitjax.gallery.answers import CameraUse, Identification
+from gaitjax.gallery.identification import FALSE_ACCEPT, check_query, open_gallery
+
+from .console import Parser, count, printable
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -25,6 +28,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         metavar="RATE",
         help="the share of strangers who may get a name (default: %(default)s)",
     )
+    add("--closed-set", action="store_true", help="everybody is enrolled: give the best name")
     add("--model", metavar="FILE", help="a cross-view model, for cameras that the gallery lacks")
     add("--picture", type=Path, metavar="FILE.png", help="draw the matches and what counted")
     return parser.parse_intermixed_args(argv)
@@ -51,14 +55,26 @@ def _as_json(result: Identification, clips: list[str]) -> str:
     )
 
 
-def _as_text(result: Identification, clips: list[str], false_accept: float) -> str:
+def _seen(use: CameraUse) -> str:
+    facts = ["a ready template" if use.frames is None else count(use.frames, "frame")]
+    facts += [f"{use.cycles:g} cycles"] if use.cycles else []
+    facts += [f"direction: {use.direction}"] if use.direction else []
+    facts += [f"camera: {printable(use.camera)}" if use.camera else "the cross-view model"]
+    return "; ".join(facts)
+
+
+def _as_text(result: Identification, clips: list[str], options: argparse.Namespace) -> str:
     verdict = f"unknown ({result.reason})" if result.identity is None else result.identity
     subject = clips[0] if len(clips) == 1 else f"{len(clips)} cameras"
     lines = [f"{printable(subject)}: {printable(verdict)}"]
     lines += [f"  {score:6.1f}  {printable(name)}" for name, score in result.candidates]
-    if result.threshold is not None:
-        rate = f"{100 * false_accept:g}% false accepts"
+    if result.threshold is not None and not options.closed_set:
+        rate = f"{100 * options.false_accept:g}% false accepts"
         lines.append(f"  threshold {result.threshold:.1f}, for {rate}")
+    for clip, use in zip(clips, result.cameras, strict=True):
+        place = f" in {printable(clip)}" * (len(clips) > 1)
+        trouble = f" ({use.trouble})" * (use.trouble not in ("", result.reason))
+        lines.append(f"  seen{place}: {_seen(use)}{trouble}")
     return "\n".join(lines)
 
 
@@ -71,13 +87,13 @@ def main(argv: list[str]) -> None:
         _check_picture(picture, options)
     gallery = open_gallery(options.gallery, options.model)
     # Every clip is read first, so that a bad one cannot leave half an answer.
-    templates = gallery.templates(options.clip)
-    walks = templates[:, None] if options.each else templates[None]
-    results = gallery.identify_walks(walks, false_accept=options.false_accept, top=options.top)
+    read = gallery.read(options.clip)
+    walks = [[clip] for clip in read] if options.each else [read]
+    results = gallery.answer(walks, options.false_accept, options.top, options.closed_set)
     for result, clips in zip(results, queries, strict=True):
-        text = _as_text(result, clips, options.false_accept)
+        text = _as_text(result, clips, options)
         print(_as_json(result, clips) if options.json else text)
     if picture:
         from gaitjax.gallery.picture import draw_match  # late, as matplotlib is slow to import
 
-        draw_match(gallery, templates, results[0], picture)
+        draw_match(gallery, np.array([clip.gei for clip in read]), results[0], picture)

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from gaitjax.gallery.identification import Gallery, check_query
 from gaitjax.gallery.records import Records
+from gaitjax.gallery.review import FEWEST_PEOPLE
 from gaitjax.gallery.store import Stored
 from gaitjax.io.dataset import Dataset
 
@@ -27,8 +28,9 @@ _TITLES = {
 def check(config: ConfigDict) -> None:
     sizes = config.gallery_sizes
     require(
-        sizes and all(isinstance(size, int) and size >= 1 for size in sizes),
-        f"config.gallery_sizes must list whole numbers of people, not {sizes}",
+        sizes and all(isinstance(size, int) and size >= FEWEST_PEOPLE for size in sizes),
+        f"config.gallery_sizes must list whole numbers of people from {FEWEST_PEOPLE} up, "
+        f"not {sizes}",
     )
     check_query(1, config.false_accept, 1)
 
@@ -65,11 +67,17 @@ def _outcomes(
 def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     split, seed = make_split(data, config), config.seed
     require(len(split.train) or not config.cohort, "config.cohort needs training subjects")
+    require(
+        len(split.subjects) > FEWEST_PEOPLE,
+        f"open_set needs {FEWEST_PEOPLE + 1} test subjects, to enrol {FEWEST_PEOPLE} and keep a "
+        f"stranger, and has {len(split.subjects)}",
+    )
     probes = arrange(split.probes.templates, split.probe_grid)
     pooled: list[Record] = []
     unseen: list[Record] = []
     each: list[Record] = []
-    for size in dict.fromkeys(min(s, len(split.subjects) // 2) for s in config.gallery_sizes):
+    most = max(len(split.subjects) // 2, FEWEST_PEOPLE)
+    for size in dict.fromkeys(min(size, most) for size in config.gallery_sizes):
         groups = split.subjects[: len(split.subjects) // size * size].reshape(-1, size)
         bar = tqdm(groups, f"Galleries of {size}", disable=None, leave=False)
         galleries = [_outcomes(split, probes, names, config) for names in bar]

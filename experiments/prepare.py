@@ -23,6 +23,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("--alignment", default=defaults.alignment, help="opengait (default), height or stretch")
     add("--whole-cycles", action="store_true", help="average whole gait cycles, not all frames")
     add("--frequency", action="store_true", help="also store the frequency feature")
+    add(
+        "--every-frame",
+        action=argparse.BooleanOptionalAction,
+        help="average every frame, or only those of walking (default: every one in public sets)",
+    )
     add("--figures", type=Path, metavar="DIR", help="draw the period signal and contact sheets")
     add("--workers", type=int, help="decoding processes (default: one for each core)")
     add("--no-cache", action="store_true", help="keep nothing in the cache, and reuse nothing")
@@ -80,6 +85,7 @@ def main(argv: list[str]) -> None:
             alignment=options.alignment,
             whole_cycles=options.whole_cycles,
             frequency=options.frequency,
+            every_frame=options.every_frame,
             cache=not options.no_cache,
             workers=options.workers,
         )

@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from gaitjax.io.atomic import write_atomically
+from gaitjax.io.scratch import remove_at_death
+
 from .console import printable
 from .results import Record, Results, Table
 
@@ -54,10 +57,12 @@ def write(results: Results, about: dict[str, Any], workdir: Path) -> Path | None
 
     # Nothing is replaced until every file is whole, and results.json arrives last.
     with tempfile.TemporaryDirectory(dir=workdir, prefix=".writing-") as staging:
+        remove_at_death(Path(staging))
         for name, content in files.items():
             Path(staging, name).write_bytes(content)
         arrays: dict[str, Any] = results.scores | {"data": np.array(data_name)}
-        np.savez(Path(staging, "scores.npz"), allow_pickle=False, **arrays)
+        with write_atomically(Path(staging, "scores.npz")) as scores:  # for the owner's eyes only
+            np.savez(scores, allow_pickle=False, **arrays)
         moved_to = _set_aside_other_run(workdir, names, about["run"])
         for name in names:
             Path(staging, name).replace(workdir / name)

@@ -8,7 +8,7 @@ from gaitjax.io.dataset import Dataset
 from . import plots, published, robust_scoring, scoring, sparse_coding
 from .results import Record, Results, pivot
 from .settings import listed
-from .split import Split, arrange, make_split
+from .split import Split, make_split
 from .work import Work
 
 _COMPARED = ("nn", "src", "structure_sparse")
@@ -37,14 +37,14 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
     for cohort, people in robust_scoring.cohorts(split).items():
         name = "robust_cohort" if cohort else "robust"
         model = robust_scoring.fit(split, people)
-        rows = robust_scoring.score(model, split.probes.templates, work, name)
-        clean = errors[name] = arrange(rows, split.probe_grid)
+        clean = robust_scoring.score_probes(model, split, work, name)
+        errors[name] = np.asarray(clean.errors)
         for fusion in scoring.FUSIONS:
             keys = {"method": "robust", "cohort": cohort, "fusion": fusion}
             outcomes.append((keys, robust_scoring.judge_robustly(clean, split, fusion, weights)))
         if corrupted.any():
-            hidden = clean.copy()
-            hidden[corrupted] = robust_scoring.score(model, occluded, work, f"{name}-occluded")
+            hidden = robust_scoring.score(model, occluded, work, f"{name}-occluded")
+            hidden = robust_scoring.replaced(clean, corrupted, hidden)
             impostor = robust_scoring.with_impostor(clean, split, corrupted, seed)
             for kind, spoilt in {"none": clean, "occlusion": hidden, "impostor": impostor}.items():
                 outcome = robust_scoring.judge_robustly(spoilt, split, "all", weights)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from gaitjax.io.dataset import Dataset
@@ -11,7 +10,7 @@ from gaitjax.robust import Variation
 
 from . import robust_scoring, scoring
 from .results import Record, Results, pivot
-from .split import arrange, make_split
+from .split import make_split
 from .work import Work
 
 check = robust_scoring.check
@@ -30,11 +29,13 @@ _ABLATIONS = {
     "scatter of walks": _Ablation({"variation": Variation(walks=0)}, {}),
     "scatter of people": _Ablation({"variation": Variation(people=0)}, {}),
     "widening": _Ablation({"variation": Variation(widening=0)}, {}),
+    "sliding": _Ablation({"variation": Variation(sliding=0)}, {}),
+    "streaks": _Ablation({"variation": Variation(streaks=0)}, {}),
     "trust in parts": _Ablation({}, {"distrust": 0.0}),
     # So high a floor makes the logarithm a straight line, whose slope the view's cost must match.
     "logarithm": _Ablation({}, {"floor": 100.0, "view_cost": 0.01}),
     "view misfit": _Ablation({}, {"view_cost": 0.0}),
-    "camera weights": _Ablation({}, {}, scoring.judge),
+    "camera weights": _Ablation({}, {}, lambda seen, *rest: scoring.judge(seen.errors, *rest)),
 }
 
 
@@ -46,11 +47,10 @@ def run(config: ConfigDict, data: Dataset, work: Work) -> Results:
         for without, (fitting, matching, judge) in _ABLATIONS.items():
             model = robust_scoring.fit(split, people, **fitting)
             name = f"without {without}" + " with cohort" * cohort
-            rows = robust_scoring.score(model, split.probes.templates, work, name, **matching)
-            errors = arrange(rows, split.probe_grid)
-            cases: dict[str, tuple[np.ndarray, str]] = {f: (errors, f) for f in scoring.FUSIONS}
+            evidence = robust_scoring.score_probes(model, split, work, name, **matching)
+            cases = {fusion: (evidence, fusion) for fusion in scoring.FUSIONS}
             if corrupted.any():
-                impostor = robust_scoring.with_impostor(errors, split, corrupted, seed)
+                impostor = robust_scoring.with_impostor(evidence, split, corrupted, seed)
                 cases["impostor"] = impostor, "all"
             records += [
                 {"method": "robust", "cohort": cohort, "without": without, "fusion": case} | record

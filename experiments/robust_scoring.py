@@ -6,7 +6,9 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from gaitjax.robust import RobustModel, Weighting, fit_robust, fuse_robustly, robust_errors
+from gaitjax.robust import RobustModel, Weighting, fit_robust
+from gaitjax.robust.matching import Evidence, gather_evidence
+from gaitjax.robust.verdict import fuse_evidence
 
 from .scoring import Outcome, judge
 from .settings import require, require_range
@@ -42,24 +44,44 @@ def fit(split: Split, cohort: np.ndarray | None, **options: Any) -> RobustModel:
     return fit_robust(gallery_templates(split), cohort, **options)
 
 
-def _errors(shared: tuple[RobustModel, Weighting], probes: jax.Array) -> jax.Array:
-    return robust_errors(shared[0], probes, shared[1])
+def _evidence(shared: tuple[RobustModel, Weighting], probes: jax.Array) -> Evidence:
+    return gather_evidence(shared[0], probes, shared[1])
 
 
 def score(
     model: RobustModel, templates: np.ndarray, work: Work, name: str, **options: float
-) -> np.ndarray:
-    """Errors `[template, subject]`."""
-    return work.map(name, _errors, (model, Weighting(**options)), templates, _PROBES_A_PIECE)
+) -> Evidence:
+    """For each template."""
+    return work.map(name, _evidence, (model, Weighting(**options)), templates, _PROBES_A_PIECE)
+
+
+def score_probes(
+    model: RobustModel, split: Split, work: Work, name: str, **options: float
+) -> Evidence:
+    """For each walk and camera."""
+    rows = score(model, split.probes.templates, work, name, **options)
+    return jax.tree.map(lambda leaf: arrange(leaf, split.probe_grid), rows)
 
 
 def judge_robustly(
-    errors: np.ndarray, split: Split, fusion: str, weights: np.ndarray | float = 1
+    evidence: Evidence, split: Split, fusion: str, weights: np.ndarray | float = 1
 ) -> Outcome:
+    errors = np.asarray(evidence.errors)
     if fusion == "all":  # each camera takes the fused errors, whose sum then ranks as they do
-        fused = fuse_robustly(errors, np.asarray(split.seen * weights, np.float32))
+        fused = fuse_evidence(evidence, np.asarray(split.seen * weights, np.float32)).errors
         errors = np.broadcast_to(np.asarray(fused)[:, None], errors.shape)
     return judge(errors, split, fusion, weights)
+
+
+def replaced(evidence: Evidence, cameras: np.ndarray, others: Evidence) -> Evidence:
+    """With the rows of `others` in place of the `cameras` that a mask picks."""
+
+    def replace(leaf: np.ndarray, other: np.ndarray) -> np.ndarray:
+        leaf = leaf.copy()
+        leaf[cameras] = other
+        return leaf
+
+    return jax.tree.map(replace, evidence, others)
 
 
 def corrupted_cameras(split: Split, config: ConfigDict) -> np.ndarray:
@@ -69,18 +91,15 @@ def corrupted_cameras(split: Split, config: ConfigDict) -> np.ndarray:
     return (order < count) & split.seen
 
 
-def with_impostor(errors: np.ndarray, split: Split, corrupted: np.ndarray, seed: int) -> np.ndarray:
+def with_impostor(evidence: Evidence, split: Split, corrupted: np.ndarray, seed: int) -> Evidence:
     """The worst case: the corrupted cameras agree on another enrolled person, in usual clothes."""
-    random = np.random.default_rng(seed)
+    random, impostor = np.random.default_rng(seed), np.arange(len(corrupted))
     usual = split.condition == split.conditions[0]
-    swapped = errors.copy()
-    for walk, cameras in enumerate(corrupted):
-        others = np.flatnonzero(usual & (split.truth != split.truth[walk]))
-        if len(others):
-            other = random.choice(others)
-            shown = cameras & split.seen[other]
-            swapped[walk, shown] = errors[other, shown]
-    return swapped
+    for walk, truth in enumerate(split.truth):
+        if len(others := np.flatnonzero(usual & (split.truth != truth))):
+            impostor[walk] = random.choice(others)
+    shown = corrupted & split.seen[impostor]
+    return replaced(evidence, shown, jax.tree.map(lambda leaf: leaf[impostor][shown], evidence))
 
 
 def occlude(templates: np.ndarray, seed: int) -> np.ndarray:

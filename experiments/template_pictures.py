@@ -9,10 +9,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+from gaitjax.io.aligning import aligned_frames
+from gaitjax.io.atomic import write_atomically
 from gaitjax.io.clips import decode
 from gaitjax.io.dataset import Dataset
 from gaitjax.io.load import open_clips
-from gaitjax.io.summarise import aligned_frames
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period
 
@@ -111,5 +112,6 @@ def draw_all(data: Dataset, source: Path, folder: Path) -> list[Path]:
     with warnings.catch_warnings(), mpl.rc_context(_PLAIN_TEXT):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for file, figure in files.items():
-            figure.savefig(file, dpi=110)
+            with write_atomically(file) as stream:  # as private as the templates that it shows
+                figure.savefig(stream, format="png", dpi=110)
     return list(files)

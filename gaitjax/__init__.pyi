@@ -1,14 +1,11 @@
 from .errors import InputError as InputError
+from .gallery.answers import Identification as Identification
 from .gallery.editing import (
     enroll as enroll,
     list_people as list_people,
     remove_people as remove_people,
 )
-from .gallery.identification import (
-    Gallery as Gallery,
-    Identification as Identification,
-    open_gallery as open_gallery,
-)
+from .gallery.identification import Gallery as Gallery, open_gallery as open_gallery
 from .io.dataset import Dataset as Dataset, Preparation as Preparation
 from .io.load import load_clip as load_clip, load_dataset as load_dataset
 from .io.model import load_model as load_model, save_model as save_model

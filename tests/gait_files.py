@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+import time
 
 import numpy as np
 from PIL import Image
@@ -9,10 +10,10 @@ from PIL import Image
 
 def walk(person=0, frames=30, period=24.0, phase=0.0):
     """Masks [frames, 60, 80] of a figure that crosses the picture, seen from the side."""
-    time = np.arange(frames)[:, None, None]
+    frame = np.arange(frames)[:, None, None]
     y, x = np.mgrid[:60, :80]
-    x = x - 20 - (time * 40 // max(frames, 40))
-    swing = (0.45 + 0.03 * person) * np.sin(2 * np.pi * (time / period + phase))
+    x = x - 20 - (frame * 40 // max(frames, 40))
+    swing = (0.45 + 0.03 * person) * np.sin(2 * np.pi * (frame / period + phase))
     head = x**2 + (y - 10) ** 2 <= 16
     trunk = (abs(x - 1) <= 3 + person) & (y >= 14) & (y < 34)
     legs = (abs(abs(x) - abs(swing) * (y - 33)) < 2.5) & (y >= 33) & (y < 54)
@@ -74,3 +75,11 @@ def labels(data):
 
 def skipped(data):
     return {skip.reason: skip.total for skip in data.skipped}
+
+
+def soon(condition):
+    """Whether it comes true, for what another process does."""
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()

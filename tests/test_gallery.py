@@ -11,7 +11,7 @@ import av
 import jax
 import numpy as np
 import pytest
-from gait_files import photograph, save_clip, walk
+from gait_files import photograph, save_clip, soon, walk, write
 from PIL import Image
 
 import gaitjax
@@ -87,13 +87,96 @@ def test_a_batch_with_a_missing_camera_agrees_with_single_queries(path, walkers)
         assert answer.threshold == pytest.approx(alone.threshold)
 
 
-@pytest.mark.parametrize("count", [1, 2, 7])
-def test_a_small_gallery_ranks_but_claims_nothing(tmp_path, walkers, count):
-    enroll(tmp_path / "few", pick(walkers, ENROLLED[:count]))
-    answer = open_gallery(tmp_path / "few").identify(probe(walkers, "001"))
+def test_one_person_is_ranked_but_named_only_in_a_closed_set(tmp_path, walkers):
+    (advice,) = enroll(tmp_path / "few", pick(walkers, "001")).advice
+    gallery = open_gallery(tmp_path / "few")
+    answer = gallery.identify(probe(walkers, "001"))
     assert (answer.identity, answer.threshold, answer.candidates[0].name) == (None, None, "001")
-    assert "too small" in answer.reason
-    assert np.isfinite([candidate.score for candidate in answer.candidates]).all()
+    assert "too small" in answer.reason and "nobody yet" in advice
+    assert np.isfinite(answer.candidates[0].score)
+    assert gallery.identify(probe(walkers, "002"), closed_set=True).identity == "001"
+
+
+@pytest.mark.parametrize("cohort", [False, True])
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_a_small_group_is_named(tmp_path, walkers, count, cohort):
+    advice = enroll(tmp_path / "few", pick(walkers, ENROLLED[:count])).advice
+    assert advice[0].startswith(f"It can name {count} people")
+    if cohort:
+        enroll(tmp_path / "few", pick(walkers, ["028", "029", "030"]), cohort=True)
+    gallery = open_gallery(tmp_path / "few")
+    given = [gallery.identify(probe(walkers, n, [90])).identity for n in ENROLLED + STRANGERS]
+    assert given == ENROLLED[:count] + [None] * (20 - count)
+
+
+def test_direction_and_framing_do_not_matter(path, walkers, tmp_path):
+    gallery, (clip,) = open_gallery(path), probe(walkers, "006", [90])
+    plain, mirrored = gallery.identify(clip), gallery.identify(clip[:, ::-1])
+    assert [use.direction for use in plain.cameras + mirrored.cameras] == [
+        "as enrolled",
+        "mirrored",
+    ]
+    canvas = save_gei(tmp_path / "canvas.png", np.pad(clip, ((5, 11), (17, 3))))
+    for answer in (mirrored, gallery.identify(np.roll(clip, 3, axis=1)), gallery.identify(canvas)):
+        assert answer.identity == "006"
+        assert answer.candidates[0].score == pytest.approx(plain.candidates[0].score, rel=0.05)
+
+
+def test_every_unknown_has_its_cause(tmp_path, walkers):
+    enroll(tmp_path / "g", pick(walkers, ENROLLED, views=[90]))
+    gallery, (clip,) = open_gallery(tmp_path / "g"), probe(walkers, "001", [90])
+    front = gaitjax.synthetic_dataset(2, views=[0], size=32, sequences=["nm-01"]).templates[0]
+    pair = np.concatenate([probe(walkers, name, [90]) for name in ("001", "002")])
+    for cause, clips, closed in [
+        ("nobody close", probe(walkers, "013", [90]), True),
+        ("unfamiliar camera", front, True),
+        ("two people", pair, True),
+        ("not walking", np.float32(clip > 0.5), False),
+        ("too short", save_clip(tmp_path / "short", walk(frames=9)), True),
+        ("cut off", save_clip(tmp_path / "cut", walk()[:, :44]), True),
+    ]:
+        answer = gallery.identify(clips)
+        assert answer.identity is None and answer.reason.startswith(f"{cause}: ")
+        assert len(answer.candidates) == 5
+        assert (gallery.identify(clips, closed_set=True).identity is not None) == closed
+
+
+def test_a_clip_like_no_camera_starts_a_new_one(tmp_path, walkers):
+    enroll(tmp_path / "g", pick(walkers, ENROLLED, views=[90]))
+    front = gaitjax.synthetic_dataset(3, views=[0], size=32, sequences=WALKS).templates
+    first = enroll(tmp_path / "g", [*front[:4], *pick(walkers, "013", views=[90]).templates], "a")
+    assert first.people[-1].cameras == ["90", "camera-2"] and first.new_cameras == ["camera-2"]
+    assert any("Only 'a' is enrolled from the camera 'camera-2'" in line for line in first.advice)
+    assert open_gallery(tmp_path / "g").identify(front[8]).identity is None
+    assert enroll(tmp_path / "g", front[4:8], "b").people[-1].cameras == ["camera-2"]
+
+
+def test_the_same_walk_under_two_names_is_noticed_and_names_neither(path, walkers):
+    noisy = gaitjax.synthetic_dataset(6, views=[90], size=32, sequences=WALKS)
+    assert enroll(path.with_name("other"), noisy).same_walks == []
+    copies = np.round(255 * pick(walkers, "003").templates[..., ::-1]).astype(np.uint8)
+    assert enroll(path, copies, "again").same_walks == [("003", "again")]
+    answer = open_gallery(path).identify(probe(walkers, "003", [90]))
+    assert answer.identity is None and "'003'" in answer.reason and "'again'" in answer.reason
+
+
+def test_what_is_no_walk_is_not_enrolled(path, walkers, tmp_path):
+    clips = [save_clip(tmp_path / "still", walk()[[5] * 40]), probe(walkers, "013")[0]]
+    with pytest.raises(InputError, match=r"no clip is left.*not walking"):
+        enroll(path, clips[0], "x")
+    result = enroll(path, clips, "x")
+    assert result.added == 1 and [skip.example for skip in result.skipped] == [str(clips[0])]
+
+
+def test_each_pass_is_a_walk_of_its_own(tmp_path):
+    for person, name in enumerate(["alice", "bob"]):
+        there = walk(person, frames=40)
+        save_clip(tmp_path / f"tree/{name}/monday", np.concatenate([there, there[..., ::-1]]))
+    assert [person.clips for person in enroll(tmp_path / "g", tmp_path / "tree").people] == [2, 2]
+    assert enroll(tmp_path / "h", tmp_path / "tree/bob", "bob").added == 2
+    (use,) = open_gallery(tmp_path / "g").identify(tmp_path / "tree/bob/monday").cameras
+    assert use.direction == "right, left" and 70 <= use.frames <= 80
+    assert use.cycles == pytest.approx(use.frames / 24, abs=0.3)
 
 
 def test_a_camera_that_saw_few_people_names_nobody(tmp_path, walkers):
@@ -162,18 +245,21 @@ def test_a_full_disk_loses_nothing(path, walkers, monkeypatch):
     assert path.read_bytes() == before
 
 
-def test_a_kill_loses_nothing_and_its_draft_goes_with_the_next_change(path):
+def test_a_kill_loses_nothing_and_leaves_no_draft(path):
     def sizable_files():
         return [file for file in path.parent.rglob("*") if file.stat().st_size > 10_000]
 
     script = (
         "import os, sys, pathlib; from gaitjax.gallery import store\n"
-        "path = pathlib.Path(sys.argv[1]); os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
+        "path = pathlib.Path(sys.argv[1]); os.fsync = lambda _: os.killpg(0, 9)\n"
         "with store.locked(path): store.write(path, store.read(path)._replace(fitted={}))"
     )
     before = path.read_bytes()
-    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -9
-    assert path.read_bytes() == before and len(sizable_files()) == 2
+    killed = subprocess.run([sys.executable, "-c", script, path], start_new_session=True)
+    assert killed.returncode == -9 and path.read_bytes() == before
+    assert soon(lambda: not list(path.parent.glob(".*/*")))
+    # After a power cut, the next change removes it.
+    write(path.with_name(f".{path.name}.draft") / "gallery", before)
     remove_people(path, "001")
     assert sizable_files() == [path]
 
@@ -211,19 +297,20 @@ def test_a_file_that_cannot_be_used_is_left_alone(path, walkers, monkeypatch, ki
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("later", [0, 1])
-def test_a_gallery_of_the_first_release_still_opens(tmp_path, monkeypatch, later):
+def test_a_gallery_of_the_first_release_still_opens(tmp_path):
     """It holds synthetic walkers 001-010, and must never be written again."""
-    monkeypatch.setattr(store, "FIT_REVISION", store.FIT_REVISION + later)
     copy = shutil.copy(FIRST_RELEASE, tmp_path)
     gallery = open_gallery(copy)
-    assert gallery.identify(gallery.records.templates[8]).candidates[0].name == "003"
+    walk = gallery.records.templates[8]
+    assert [gallery.identify(way).identity for way in (walk, walk[:, ::-1])] == ["003", "003"]
     assert len(remove_people(copy, "010")) == 9
 
 
 def test_the_fit_revision_changes_with_the_method():
-    stored = store.read(FIRST_RELEASE)
+    """With a new revision, write the file again: `store.write(path, fit(records))`."""
+    stored = store.read(FIRST_RELEASE.with_name("gallery-fitted.npz"))
     refitted = fit(stored.records).fitted
+    assert stored.fitted.keys() == refitted.keys()
     for key, array in stored.fitted.items():
         np.testing.assert_allclose(array, refitted[key], atol=0.02, err_msg="raise FIT_REVISION")
 
@@ -269,6 +356,7 @@ def test_the_commands(tmp_path, walkers, capsys, monkeypatch):
     command("enroll", gallery, "--name", name, tree / "p010/take1", tree / "p010/take2")
     command("people", gallery)
     listing = capsys.readouterr().out
+    assert "Names read: 'p001', 'p002'" in listing and "need 4 walks" in listing
     assert "clips: 4; cameras: a, b" in listing and "10 people" in listing and "\x1b" not in listing
 
     clips = [tree / "p010/take5/a.png", tree / "p010/take5/b.png"]
@@ -280,6 +368,9 @@ def test_the_commands(tmp_path, walkers, capsys, monkeypatch):
     command("identify", gallery, clips[1], tree / "p002/take5/b.png", "--each", "--json")
     answers = list(map(json.loads, capsys.readouterr().out.splitlines()[1:]))
     assert answers[0]["identity"] is None and answers[1]["candidates"][0]["name"] == "p002"
+    command("identify", gallery, clips[1], "--closed-set")
+    text = capsys.readouterr().out
+    assert "unknown" not in text and "a ready template; direction: as enrolled; camera: b" in text
     with pytest.raises(SystemExit, match="would change"):
         command("identify", gallery, clips[0], "--picture", clips[0])
     assert not list((tmp_path / "cache").rglob("*.np*"))

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import jax
@@ -5,51 +6,103 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from scipy import stats
 
+import gaitjax
 from gaitjax.experiments import cli
+from gaitjax.experiments.benchmarks.wrong_names import gallery_of
+from gaitjax.io.framing import reframe
 from gaitjax.robust import fit_robust
+from gaitjax.robust.closeness import fit_yardstick, measure_closeness
+from gaitjax.robust.matching import gather_evidence
 from gaitjax.robust.open_set import acceptance_threshold, calibrate, fit_strangers, standard_scores
-from gaitjax.robust.verdict import gather_evidence, weigh_evidence
+from gaitjax.robust.verdict import fuse_evidence, score_verdict
+
+WALKS = ["nm-01", "nm-02", "nm-03", "nm-04"]
 
 
 @given(st.integers(0, 2**31 - 1))
-def test_standard_scores_leave_out_the_best_and_ignore_scale(seed):
+def test_standard_scores_leave_out_the_best_and_lean_on_the_usual_deviation(seed):
     errors = np.random.default_rng(seed).normal(size=9).astype(np.float32)
-    expected = -stats.zmap(errors, np.sort(errors)[1:], ddof=1)
-    scores = standard_scores(np.append(3 * errors + 1, np.array([np.inf])))
+    rivals = np.sort(errors)[1:]
+    variance = np.average([rivals.var(ddof=1), 0.18**2], weights=[7, 16])
+    scores = standard_scores(np.append(errors + 1, np.array([np.inf])))
+    expected = (rivals.mean() - errors) / np.sqrt(variance)
     np.testing.assert_allclose(scores, [*expected, -np.inf], atol=1e-4)
 
 
-@pytest.mark.parametrize("people", [10, 50])
-@pytest.mark.parametrize("noise", [stats.norm(), stats.t(5)], ids=["normal", "heavy"])
-def test_the_threshold_holds_for_fresh_strangers(people, noise):
-    errors = noise.rvs((20_400, people), random_state=0).astype(np.float32)
-    law = fit_strangers(errors[:400], np.arange(400) % people)
-    best = np.asarray(standard_scores(errors[400:])).max(axis=1)
-    assert np.mean(best > acceptance_threshold(law, 0.05)) < 0.06
-    assert np.mean(best > acceptance_threshold(law, 0.5)) > 0.05
+@pytest.mark.parametrize("rate", [0.002, 0.02, 0.3])
+def test_a_gallery_of_lookalikes_raises_its_own_threshold(rate):
+    scores = np.random.default_rng(0).normal(1.5, 0.2, 50_500) ** 2
+    threshold = acceptance_threshold(fit_strangers(scores[:500], 50, 4), rate)
+    assert rate / 3 < np.mean(scores[500:] > threshold) <= rate
 
 
 def test_somebody_enrolled_twice_does_not_shut_everybody_out():
-    errors = np.random.default_rng(0).normal(size=(20, 20)).astype(np.float32)
-    twins = errors.copy()
-    twins[0, 1] = twins[1, 0] = -1000
-    usual, doubled = (fit_strangers(e, np.arange(20)) for e in (errors, twins))
-    assert acceptance_threshold(doubled, 0.01) < 1.1 * acceptance_threshold(usual, 0.01)
+    scores = np.random.default_rng(0).normal(1, 0.2, 20) ** 2
+    usual, doubled = (fit_strangers(s, 20, 1) for s in (scores, np.append(scores, [50, 50])))
+    assert acceptance_threshold(doubled, 0.01) == acceptance_threshold(usual, 0.01)
 
 
 def test_transformations_under_strict_promotion():
-    galleries = jax.random.uniform(jax.random.key(0), (2, 9, 2, 2, 16, 16))
+    galleries = jax.random.uniform(jax.random.key(0), (2, 9, 2, 1, 16, 16))
 
     def margin(gallery):
-        model = fit_robust(gallery)
-        scores, _ = weigh_evidence(gather_evidence(model, gallery[4, :, 0]), jnp.ones(2, bool))
-        return scores - acceptance_threshold(calibrate(model, gallery), 0.01).max()
+        model, probes, both = fit_robust(gallery), gallery[4, :, 0], jnp.ones(2, bool)
+        yardstick, evidence = fit_yardstick(model, gallery), gather_evidence(model, probes)
+        closeness = measure_closeness(model, yardstick, probes, evidence.view, jnp.full(2, 4))
+        scores = score_verdict(fuse_evidence(evidence, both), closeness, both)
+        return scores - acceptance_threshold(calibrate(model, yardstick, gallery), 0.01).max()
 
     with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         margins = jax.jit(jax.vmap(margin))(galleries)
     assert np.argwhere(margins > 0).tolist() == [[0, 4], [1, 4]]
+
+
+@pytest.fixture(scope="module")
+def walkers():
+    return gaitjax.synthetic_dataset(72, seed=1, views=(0, 72, 90), sequences=WALKS)
+
+
+@pytest.fixture(scope="module")
+def casia_b(real_data):
+    data = gaitjax.load_dataset(real_data / "casia-b-gei.zip")
+    return data.take(np.isin(data.sequence, WALKS) & (data.subject >= "053"))
+
+
+def strangers_named(usual, odd, size, rates, galleries):
+    """The share at each rate, where one person is enrolled as `odd` has them, like the strangers."""
+    random, shares = np.random.default_rng(0), []
+    for _ in range(galleries):
+        people = random.permutation(np.unique(odd.subject))[:size]
+        parts = usual.take(np.isin(usual.subject, people[1:])), odd.take(odd.subject == people[0])
+        columns = ([getattr(part, key) for part in parts] for key in ("templates", "subject"))
+        gallery = gallery_of(*map(np.concatenate, columns))
+        probes = odd.templates[~np.isin(odd.subject, people), None]
+        answers = [gallery.identify_walks(probes, false_accept=rate) for rate in rates]
+        shares.append([np.mean([a.identity is not None for a in some]) for some in answers])
+    return np.mean(shares, axis=0)
+
+
+@pytest.mark.parametrize("size", [10, 30])
+@pytest.mark.parametrize("source", ["walkers", "casia_b"])
+def test_the_false_accept_rate_is_met_within_a_factor_of_three(request, source, size):
+    data, rates = request.getfixturevalue(source), np.array([0.01, 0.05, 0.3])
+    views = [data.take(data.view == view) for view in (0, 72, 90)]
+    shares = np.mean([strangers_named(seen, seen, size, rates, 4) for seen in views], axis=0)
+    assert (rates / 3 < shares).all() and (shares < 2 * rates).all(), shares
+
+
+@pytest.mark.parametrize("size", [10, 30])
+@pytest.mark.parametrize("kind", ["mirrored", "front", "18 degrees off", "no shins"])
+@pytest.mark.parametrize("source", ["walkers", "casia_b"])
+def test_one_person_unlike_the_rest_does_not_draw_strangers(request, source, kind, size):
+    data = request.getfixturevalue(source)
+    side = data.take(data.view == 90)
+    odd = data.take(data.view == {"front": 0, "18 degrees off": 72}.get(kind, 90))
+    change = {"mirrored": np.fliplr, "no shins": lambda gei: reframe(gei[:52], 64)}.get(kind)
+    if change:
+        odd = dataclasses.replace(odd, templates=np.array(list(map(change, odd.templates))))
+    assert strangers_named(side, odd, size, [0.01], 6) <= 0.02
 
 
 def run(workdir, *settings):
@@ -57,16 +110,19 @@ def run(workdir, *settings):
     return json.loads((workdir / "results.json").read_text())["rows"]
 
 
-def test_experiment_on_too_few_walkers_names_nobody(tmp_path):
-    rows = run(tmp_path, "data.subjects=6", "cohort=true")
-    assert len(rows) == 6
-    assert {(row["enrolled"], row["named"], row["accepted"]) for row in rows} == {(2, 0, 0)}
-    assert rows[0]["rank1"] > 90
+def test_experiment_on_few_walkers(tmp_path):
+    rows = run(tmp_path, "data.subjects=12", "cohort=true")
+    assert len(rows) == 6 and {row["enrolled"] for row in rows} == {4}
+    (fused,) = (row for row in rows if (row["fusion"], row["condition"]) == ("all", "nm"))
+    assert fused["rank1"] > 90 and fused["named"] > 30 and fused["accepted"] < 10
+    assert (tmp_path / "scores.npz").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(SystemExit, match="needs 3 test subjects"):
+        run(tmp_path, "data.subjects=3")
 
 
 def test_casia_b_with_strangers(real_data, tmp_path):
     rows = run(tmp_path, f"data.path={real_data / 'casia-b-gei.zip'}", "gallery_sizes=50")
-    named = {row["fusion"]: row["named"] for row in rows if row["condition"] == "nm"}
-    assert named["all"] >= 97
-    assert named["single"] >= 90
-    assert max(row["accepted"] for row in rows) <= 5
+    named = {(row["fusion"], row["condition"]): row["named"] for row in rows}
+    assert named["all", "nm"] >= 98 and named["single", "nm"] >= 97
+    assert named["single", "bg"] >= 69 and named["single", "cl"] >= 51
+    assert max(row["accepted"] for row in rows) <= 2

@@ -32,9 +32,9 @@ def computed(monkeypatch):
     """The clips that were made into templates, and not taken from the cache."""
     paths, finish = [], pipeline.finish
 
-    def recording(clip, decoded, settings):
+    def recording(clip, *rest):
         paths.append(clip.path())
-        return finish(clip, decoded, settings)
+        return finish(clip, *rest)
 
     monkeypatch.setattr(pipeline, "finish", recording)
     return paths
@@ -81,10 +81,10 @@ def test_only_what_changed_is_prepared_again(tree, computed):
 def test_an_interrupted_run_resumes(tree, computed, monkeypatch):
     finish = pipeline.finish
 
-    def interrupted(clip, decoded, settings):
+    def interrupted(clip, *rest):
         if clip.path() == "bob/walk2":
             raise KeyboardInterrupt
-        return finish(clip, decoded, settings)
+        return finish(clip, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pipeline, "finish", interrupted)

@@ -32,7 +32,17 @@ def errors_by_definition(gallery, cohort, probe):
     """The documented objective in float64 loops, with an explicit inverse for the whitening."""
 
     def grid(image):
-        return np.asarray(jax.image.resize(image, (16, 8), "linear"), float)
+        weights = np.where((np.arange(16) >= 12) | np.isin(np.arange(16), [2, 3, 4]), 1, 0.02)
+        halves = np.cumsum([0, *weights @ image])
+        middle = np.interp(halves[-1] / 2, halves, np.arange(17))
+        distances = np.arange(16)[:, None] + 0.5 - (middle + np.arange(-7, 8, 2))
+        return image @ np.maximum(2 - abs(distances), 0) / 4
+
+    def facing(images):
+        """The signs that make images agree, by a singular vector."""
+        asymmetry = np.array([(image - image[:, ::-1]).ravel() for image in images])
+        along = np.linalg.svd(asymmetry / np.linalg.norm(asymmetry, axis=1)[:, None])[0][:, 0]
+        return np.where(along * along.sum() < 0, -1, 1)
 
     def scatter(rows):
         matrix = sum(np.outer(row, row) for row in rows)
@@ -41,28 +51,36 @@ def errors_by_definition(gallery, cohort, probe):
     errors, misfits, shares = [], [], Variation()
     for view in range(gallery.shape[1]):
         walks = [[grid(t) for t in person[view] if t.any()] for person in [*gallery, *cohort]]
+        walks = [[t[:, ::way] for t, way in zip(p, facing(p), strict=True)] for p in walks]
+        ways = facing([np.mean(person, axis=0) for person in walks])
+        walks = [[t[:, ::way] for t in p] for p, way in zip(walks, ways, strict=True)]
         centres = [np.mean(person, axis=0) for person in walks[: len(gallery)]]
         mean, lengths, logs = np.mean(centres, axis=0), [], []
         for part in range(15):
             rows = slice(part, part + 2)
             offsets = np.array([(centre - mean)[rows].ravel() for centre in centres])
             grown = [ndimage.grey_dilation(centre, (1, 3)) - centre for centre in centres]
+            slid = [ndimage.correlate1d(centre, [-1, 0, 1]) for centre in centres]
             within = [
                 (t - np.mean(person, axis=0))[rows].ravel() for person in walks for t in person
             ]
+            streaks = np.eye(16) + 0.8**4 * (np.eye(16, k=8) + np.eye(16, k=-8))
             covariance = (
                 shares.walks * scatter(within)
                 + shares.people * scatter(offsets)
                 + shares.widening * scatter([image[rows].ravel() for image in grown])
-                + shares.noise * 384 / len(within) * np.eye(16)
+                + shares.sliding * scatter([image[rows].ravel() for image in slid])
+                + shares.noise * 384 / len(within) * (np.eye(16) + shares.streaks * streaks)
             )
             metric = np.linalg.inv(covariance) * np.linalg.det(covariance) ** (1 / 16)
-            y = (grid(probe) - mean)[rows].ravel()
-            lengths.append(np.sqrt(y @ metric @ y))
-            cosines = [y @ metric @ g / np.sqrt(g @ metric @ g) / lengths[-1] for g in offsets]
-            logs.append(np.log(1.01 - np.array(cosines)))
-        errors.append(np.average(logs, axis=0, weights=1 / np.array(lengths)))
-        misfits.append(np.log(lengths).mean())
+            for way in (1, -1):
+                y = (grid(probe)[:, ::way] - mean)[rows].ravel()
+                lengths.append(np.sqrt(y @ metric @ y))
+                cosines = [y @ metric @ g / np.sqrt(g @ metric @ g) / lengths[-1] for g in offsets]
+                logs.append(np.log(1.01 - np.array(cosines)))
+        for way in (0, 1):
+            errors.append(np.average(logs[way::2], axis=0, weights=1 / np.array(lengths[way::2])))
+            misfits.append(np.log(lengths[way::2]).mean())
     return np.min(errors + (misfits - np.min(misfits))[:, None], axis=0)
 
 
@@ -71,6 +89,7 @@ def test_errors_follow_the_definition(seed):
     walks, cohort = people(seed, walks=4), people(seed + 9, subjects=3)
     gallery, probe = walks[:, :, :3], walks[2, 1, 3]
     gallery[1, 0, 2] = 0
+    gallery[2, 1, 0], gallery[4] = gallery[2, 1, 0, :, ::-1].copy(), gallery[4, ..., ::-1].copy()
     errors = robust_errors(fit_robust(gallery, cohort), probe)
     np.testing.assert_allclose(errors, errors_by_definition(gallery, cohort, probe), atol=2e-3)
 
@@ -84,6 +103,15 @@ def test_padding_and_order_change_nothing(seed):
     expected = robust_errors(fit_robust(gallery), probes)[:, order]
     np.testing.assert_allclose(errors[:, :6], expected, atol=2e-3)
     assert np.isposinf(errors[:, 6:]).all()
+
+
+@given(seeds, st.integers(-3, 3))
+def test_neither_direction_nor_position_changes_anything(seed, shift):
+    walks = np.pad(people(seed, walks=4, shape=(16, 10)), [(0, 0)] * 4 + [(3, 3)])
+    turned = np.random.default_rng(seed).random((6, 2, 4, 1, 1)) < 0.5
+    moved = np.roll(np.where(turned, walks[..., ::-1], walks), shift, axis=-1)
+    plain, other = (robust_errors(fit_robust(x[:, :, :3]), x[:, 1, 3]) for x in (walks, moved))
+    np.testing.assert_allclose(other, plain, atol=2e-3)
 
 
 @given(seeds, st.integers(0, 10))
@@ -182,7 +210,7 @@ def test_ablations_on_walkers(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "synthetic_dataset", lambda *_, **__: small)
     results = run("robust_ablations", tmp_path)
     assert len(results["rows"]) == 12
-    assert len({record["without"] for record in results["ablations"]}) == 9
+    assert len({record["without"] for record in results["ablations"]}) == 11
     assert len({record["rank1"] for record in results["ablations"]}) > 1
 
 
@@ -194,3 +222,9 @@ def test_casia_b_with_coats(real_data, tmp_path):
     assert coats[True, "all"] >= 96
     assert coats[False, "all"] >= 91
     assert coats[True, "single"] >= 86
+
+
+def test_casia_a_enrolled_in_one_direction_and_probed_in_the_other(real_data, tmp_path):
+    data = f"data.path={real_data / 'casia-a-silhouettes.tar.gz'}"
+    rows = run("robust", tmp_path, data, "methods=", "split.gallery_sequences=nm-01,nm-03")["rows"]
+    assert [row["rank1"] >= 75 for row in rows] == [True, True]

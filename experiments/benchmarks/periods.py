@@ -11,9 +11,9 @@ import numpy as np
 from tqdm import tqdm
 
 from gaitjax.errors import InputError
+from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.clips import Kind, decode
 from gaitjax.io.load import open_clips
-from gaitjax.io.summarise import aligned_frames
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period, estimate_period
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker

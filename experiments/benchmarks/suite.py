@@ -19,8 +19,9 @@ BENCHMARKS = {
     "scale": "galleries of up to 5,154 people",
     "prepare": "frames to templates beside OpenGait",
     "periods": "the accuracy of the gait period beside the paper's method",
+    "wrong_names": "the names given in odd galleries and for odd recordings",
 }
-_TAKE_TEMPLATES = ("solvers", "functions", "sweep", "views", "identify", "commands")
+_TAKE_TEMPLATES = ("solvers", "functions", "sweep", "views", "identify", "commands", "wrong_names")
 
 
 def main(argv: list[str]) -> None:

@@ -10,19 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from gaitjax.errors import InputError
-from gaitjax.gallery import sources, store
+from gaitjax.gallery import review, sources, store
+from gaitjax.gallery.cameras import assign_cameras, is_unnamed
 from gaitjax.gallery.records import Person, Records
 from gaitjax.gallery.sources import Clip
 from gaitjax.io.dataset import Dataset, Preparation, Skip
+from gaitjax.io.framing import reframe_all
 from gaitjax.io.layouts import ONE_CAMERA
 from gaitjax.io.names import as_label
+from gaitjax.io.scratch import sweep
+from gaitjax.io.skips import describe
 
 
 class Enrolment(NamedTuple):
-    added: int  # clips
-    repeated: int  # clips that were there already
+    added: int  # walks; a clip has one for each pass between turns
+    repeated: int  # walks that were there already
     skipped: list[Skip]
     people: list[Person]  # everybody who is in the gallery now
+    names: list[str]  # that were read from the source
+    new_cameras: list[str]
+    same_walks: list[tuple[str, str]]  # pairs of names under which one walk is enrolled
+    advice: list[str]  # what the gallery can do now, and what would improve it
 
 
 def _located(gallery: str | os.PathLike[str]) -> Path:
@@ -38,13 +46,15 @@ def enroll(
     cohort: bool = False,
     keep: Callable[[Dataset], np.ndarray] | None = None,
 ) -> Enrolment:
-    """Adds clips to the gallery file, which is made if need be. All are added, or none.
+    """Adds the walks in some clips to the gallery file, which is made if need be.
+
+    They are added in one step. Clips that show no usable walk are left out, and counted.
 
     Args:
         source: Without `name`, a `Dataset` or whatever `load_dataset` reads, or a tree of videos.
             With it, clips of that person, or folders that hold them.
         camera: The camera of all of `name`'s clips. By default it is read from their paths, or
-            else is the gallery's camera that each clip resembles most.
+            else is the gallery's camera that each clip resembles most, or a new one.
         cohort: These people only show how walks vary, and are never named.
         keep: Picks the rows to enrol from each data set.
 
@@ -69,8 +79,12 @@ def enroll(
     else:
         sets = [sources.load_person(sources.as_list(source), as_label(name.strip()), settings)]
     sets = [data.take(keep(data)) for data in sets] if keep else sets
+    for data in filter(len, sets):
+        Records.check(data)
+    sets = list(map(sources.only_walks, sets))
+    skipped = [skip for data in sets for skip in data.skipped]
     if not any(map(len, sets)):
-        raise InputError("no clip is left to enrol")
+        raise InputError("; skipped ".join(["no clip is left to enrol", *describe(skipped)]))
     new = functools.reduce(Records.merge, [Records.of(data, cohort) for data in sets if len(data)])
 
     from gaitjax.gallery import fitting  # late, so that listing and bad input need not wait for JAX
@@ -79,33 +93,41 @@ def enroll(
         old = store.read(path) if path.exists() else store.Stored(new.take([]), {})
         if camera is not None:
             new = dataclasses.replace(new, camera=np.full(len(new), sources.camera_name(camera)))
-        elif old.records.cameras and new.preparation == old.records.preparation:
-            new = _with_known_cameras(new, old, guessed=name is not None)
+        elif new.preparation == old.records.preparation:
+            new = _with_cameras(new, old, guessed=name is not None)
         records = old.records.merge(new)
-        if added := len(records) - len(old.records):
+        if (added := len(records) - len(old.records)) or not old.fitted:
             store.write(path, fitting.fit(records))
-    skipped = [skip for data in sets for skip in data.skipped]
-    return Enrolment(added, sum(map(len, sets)) - added, skipped, records.people())
+    return Enrolment(
+        added,
+        sum(map(len, sets)) - added,
+        skipped,
+        records.people(),
+        [person.name for person in new.people()],
+        [camera for camera in records.cameras if camera not in old.records.cameras],
+        review.same_walks(new, records),
+        review.advise(records),
+    )
 
 
-def _with_known_cameras(new: Records, old: store.Stored, guessed: bool) -> Records:
-    """Gives each clip whose camera is not named the one that it fits best."""
+def _with_cameras(new: Records, old: store.Stored, guessed: bool) -> Records:
+    """Gives each clip whose camera is not named the one that it fits best, or a new one."""
     from gaitjax.gallery.fitting import unpack
     from gaitjax.robust import match_views
 
-    cameras = old.records.cameras
+    cameras = np.array(old.records.cameras, str)
     unnamed = new.camera == ONE_CAMERA
-    if guessed and cameras == [ONE_CAMERA]:  # a view read from a path must not set one person apart
-        unnamed[:] = True
+    if guessed and len(cameras) and all(map(is_unnamed, cameras)):
+        unnamed[:] = True  # a view read from a path must not set one person apart
     if not unnamed.any():
         return new
+    clips = new.take(unnamed)
+    orders = np.zeros((len(clips), len(cameras)), int)
+    if len(cameras) > 1:
+        model, templates = unpack(old).model, reframe_all(clips.templates)
+        orders = np.array([np.argsort(match_views(model, clip)[1]) for clip in templates])
     labels = new.camera.astype(object)
-    if len(cameras) == 1:
-        labels[unnamed] = cameras[0]
-    else:
-        model = unpack(old).model
-        views = [match_views(model, clip)[1].argmin() for clip in new.templates[unnamed]]
-        labels[unnamed] = np.array(cameras)[np.array(views)]
+    labels[unnamed] = assign_cameras(clips, old.records, cameras[orders].tolist())
     return dataclasses.replace(new, camera=labels.astype(str))
 
 
@@ -128,4 +150,5 @@ def remove_people(gallery: str | os.PathLike[str], names: str | Sequence[str]) -
 
         records = records.take(~np.isin(records.name, names))
         store.write(path, fitting.fit(records))
+    sweep()
     return records.people()

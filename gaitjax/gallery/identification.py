@@ -1,6 +1,5 @@
 """Name the walker in a clip, or say that they are unknown."""
 
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,53 +10,98 @@ import jax.numpy as jnp
 import numpy as np
 
 from gaitjax.errors import InputError
-from gaitjax.gallery import fitting, sources, store
+from gaitjax.gallery import answers, fitting, sources, store
+from gaitjax.gallery.answers import CameraUse, Candidate, Identification
+from gaitjax.gallery.cameras import Cameras
+from gaitjax.gallery.review import FEWEST_PEOPLE
 from gaitjax.gallery.sources import Clip
-from gaitjax.robust.open_set import Strangers, acceptance_threshold
-from gaitjax.robust.verdict import Evidence, gather_evidence, weigh_evidence
+from gaitjax.io.framing import faces_away, reframe_all
+from gaitjax.io.shapes import looks_upright
+from gaitjax.io.template import Template, Trouble
+from gaitjax.robust.closeness import measure_closeness, unmeasured_closeness
+from gaitjax.robust.matching import Evidence, gather_evidence
+from gaitjax.robust.open_set import acceptance_threshold
+from gaitjax.robust.verdict import fuse_evidence, fused_law, score_verdict
 
 FALSE_ACCEPT = 0.01
 MAX_CLIPS = 64  # on one walk
 _RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data at hand
-_CLIPS_A_PIECE = 256
+_ROWS_A_PIECE = 256
+_MOST_PASSES = 4  # of a clip; the longest are used
+_RUNNER_UP = 0.75  # of the best score; a second one above this and the threshold is a tie
 
 
-class Candidate(NamedTuple):
-    name: str
-    score: float  # standard deviations above the rest of the gallery
+class _Decision(NamedTuple):
+    scores: jax.Array  # [walks, subjects]
+    weights: jax.Array  # [walks, rows]
+    threshold: jax.Array  # [walks]; NaN if no camera has enough people
 
 
-class CameraUse(NamedTuple):
-    camera: str | None  # the gallery's camera that the clip matched; None for the cross-view model
-    weight: float
-
-
-class Identification(NamedTuple):
-    identity: str | None  # None for unknown
-    candidates: list[Candidate]  # best first
-    threshold: float | None  # None if the gallery is too small to set one
-    cameras: list[CameraUse]  # one for each clip
-    reason: str  # why the identity is unknown
-
-
-def people_needed(false_accept: float) -> int:
-    """Enough to expect half a false accept among the ordered pairs, and at least six.
-
-    >>> people_needed(0.01), people_needed(0.001)
-    (8, 23)
-    """
-    return max(math.ceil(0.5 + math.sqrt(0.25 + 0.5 / false_accept)), 6)
+def _decide_together(
+    fitted: fitting.Fitted,
+    probes: jax.Array,
+    evidence: Evidence,
+    counted: jax.Array,
+    false_accept: float,
+) -> _Decision:
+    model, yardstick, strangers = fitted
+    people = jnp.where(counted, strangers.people[evidence.view], 0)
+    # A camera that knows few of the people would speak against all the others.
+    calibrated = (people >= FEWEST_PEOPLE) & (2 * people >= people.max(axis=1, keepdims=True))
+    counted = jnp.where(calibrated.any(axis=1, keepdims=True), calibrated, counted)
+    verdict = fuse_evidence(evidence, counted)
+    best = jnp.broadcast_to(verdict.errors.argmin(axis=1)[:, None], counted.shape)
+    closeness = jax.tree.map(
+        lambda *both: jnp.where(evidence.view < len(model.present), *both),
+        measure_closeness(model, yardstick, probes, evidence.view, best),
+        unmeasured_closeness(yardstick, best),
+    )
+    known = jnp.take_along_axis(evidence.known, best[..., None], axis=-1)[..., 0]
+    laws = jax.tree.map(lambda law: law[evidence.view], strangers)
+    thresholds = acceptance_threshold(fused_law(laws, verdict), false_accept)
+    scores = score_verdict(verdict, closeness, known)
+    return _Decision(scores, verdict.weights, thresholds.mean(axis=1, where=calibrated))
 
 
 @jax.jit
 def _decide(
-    evidence: Evidence, strangers: Strangers, seen: jax.Array, false_accept: float, needed: int
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Scores, camera weights and thresholds. A threshold is NaN if no camera has enough people."""
-    calibrated = seen & (strangers.people[evidence.view] >= needed)
-    counted = jnp.where(calibrated.any(axis=1, keepdims=True), calibrated, seen)
-    thresholds = acceptance_threshold(strangers, false_accept)[evidence.view]
-    return *weigh_evidence(evidence, counted), thresholds.mean(axis=1, where=calibrated)
+    fitted: fitting.Fitted,
+    probes: jax.Array,
+    evidence: Evidence,
+    counted: jax.Array,
+    false_accept: float,
+) -> tuple[_Decision, jax.Array]:
+    """For each walk, and whom each of several rows would name on its own, or -1."""
+    together = _decide_together(fitted, probes, evidence, counted, false_accept)
+    if counted.shape[1] == 1:
+        return together, jnp.full(counted.shape, -1)
+    apart = jax.tree.map(lambda x: x.reshape(-1, 1, *x.shape[2:]), (probes, evidence, counted))
+    scores, _, threshold = _decide_together(fitted, *apart, false_accept)
+    votes = jnp.where(scores.max(axis=1) > threshold, scores.argmax(axis=1), -1)
+    return together, votes.reshape(counted.shape)
+
+
+class _Row(NamedTuple):
+    """One pass of one clip, which counts as a camera of its own."""
+
+    clip: int
+    template: Template
+
+
+def _rows(clips: Sequence[Template]) -> list[_Row]:
+    return [
+        _Row(index, template)
+        for index, clip in enumerate(clips)
+        for template in sorted(clip.passes, key=lambda one: -one.frames)[:_MOST_PASSES] or [clip]
+    ]
+
+
+def _dissent(rows: list[_Row], votes: np.ndarray, best: int) -> int | None:
+    """Somebody else who was named by another pass of a clip, or by over a third of the cameras."""
+    votes, clips = votes[: len(rows)], np.array([row.clip for row in rows])
+    against = (votes >= 0) & (votes != best)
+    divided = np.isin(clips[against], clips[votes == best]).any()
+    return int(votes[against][0]) if divided or 3 * against.sum() > (votes >= 0).sum() else None
 
 
 class Gallery:
@@ -68,82 +112,172 @@ class Gallery:
         self.names, self.cameras = self.records.names, self.records.cameras
         if not self.names:
             raise InputError("nobody is enrolled in this gallery")
-        self.model, self._strangers = fitting.unpack(stored)
+        self._fitted, self._looks = fitting.unpack(stored), Cameras(self.records)
+        self.model = self._fitted.model
+        self._means = np.asarray(self.model.mean)
         self._other_views = None
         if model is not None:
             from gaitjax.gallery.other_views import OtherViews  # late, as it imports optax
 
-            self._other_views = OtherViews(Path(model), self.records, self.model)
-            self._strangers = jax.tree.map(jnp.append, self._strangers, self._other_views.strangers)
+            self._other_views = OtherViews(Path(model), self.records, self._fitted)
+            laws = self._fitted.strangers, self._other_views.strangers
+            self._fitted = self._fitted._replace(strangers=jax.tree.map(jnp.append, *laws))
+
+    def read(self, clips: Clip | Sequence[Clip]) -> list[Template]:
+        """Each clip, prepared as the gallery's own were."""
+        settings = self.records.preparation
+        return [sources.template_of(clip, settings) for clip in sources.as_list(clips)]
 
     def templates(self, clips: Clip | Sequence[Clip]) -> np.ndarray:
-        """`[clips, size, size]`, made as the gallery's own were."""
-        settings = self.records.preparation
-        return np.array([sources.template_of(clip, settings) for clip in sources.as_list(clips)])
+        """The images `[clips, size, size]` of `read`."""
+        return np.array([clip.gei for clip in self.read(clips)])
 
     def identify(
-        self, clips: Clip | Sequence[Clip], *, false_accept: float = FALSE_ACCEPT, top: int = 5
+        self,
+        clips: Clip | Sequence[Clip],
+        *,
+        false_accept: float = FALSE_ACCEPT,
+        top: int = 5,
+        closed_set: bool = False,
     ) -> Identification:
         """Who made the walk that these cameras saw. A clip is a path or a template.
 
         Args:
             false_accept: The share of strangers who may be given a name.
             top: How many candidates to return.
+            closed_set: Everybody is enrolled, so any clip of one walker gets the best name.
         """
         clips = sources.as_list(clips)
         check_query(len(clips), false_accept, top)
-        walks = self.templates(clips)[None]
-        return self.identify_walks(walks, false_accept=false_accept, top=top)[0]
+        return self.answer([self.read(clips)], false_accept, top, closed_set)[0]
 
     def identify_walks(
-        self, templates: np.ndarray, *, false_accept: float = FALSE_ACCEPT, top: int = 5
+        self,
+        templates: np.ndarray,
+        *,
+        false_accept: float = FALSE_ACCEPT,
+        top: int = 5,
+        closed_set: bool = False,
     ) -> list[Identification]:
         """`identify` for templates `[walks, cameras, size, size]`, all zero for a missing one."""
-        if np.ndim(templates) != 4 or not np.isfinite(templates).all():
-            raise InputError("walks must be finite templates [walks, cameras, size, size]")
+        size = self.records.preparation.size
+        if np.shape(templates)[2:] != (size, size) or not np.isfinite(templates).all():
+            raise InputError(f"walks must be finite templates [walks, cameras, {size}, {size}]")
         check_query(templates.shape[1], false_accept, top)
-        needed, results = people_needed(false_accept), []
-        width = _CLIPS_A_PIECE // templates.shape[1]
-        for start in range(0, len(templates), width):
-            piece = np.asarray(templates[start : start + width], np.float32)
-            count = len(piece)
-            if count > 1:  # so that one compilation serves any number of walks
-                piece = np.pad(piece, [(0, width - count), (0, 0), (0, 0), (0, 0)])
-            seen = np.asarray(piece.any(axis=(2, 3)))
-            if not seen[:count].any(axis=1).all():
-                raise InputError("a walk needs at least one camera whose template is not blank")
-            evidence = gather_evidence(self.model, piece)
-            if self._other_views:
-                evidence = self._other_views.fill_in(evidence, piece)
-            outputs = evidence.view, *_decide(evidence, self._strangers, seen, false_accept, needed)
-            walks = zip(*(np.asarray(output)[:count] for output in outputs), strict=True)
-            results += [self._answer(*walk, top=top, needed=needed) for walk in walks]
+        if not np.any(templates, axis=(1, 2, 3)).all():
+            raise InputError("a walk needs at least one camera whose template is not blank")
+        results = []
+        for start in range(0, len(templates), _ROWS_A_PIECE):
+            walks = np.asarray(templates[start : start + _ROWS_A_PIECE])
+            walks = reframe_all(walks.reshape(-1, size, size)).reshape(walks.shape)
+            queries = [list(map(sources.ready_template, walk)) for walk in walks]
+            results += self.answer(queries, false_accept, top, closed_set)
         return results
 
-    def _answer(
-        self,
-        views: np.ndarray,
-        scores: np.ndarray,
-        weights: np.ndarray,
-        threshold: np.ndarray,
-        *,
-        top: int,
-        needed: int,
-    ) -> Identification:
-        order = np.argsort(-scores[: len(self.names)], kind="stable")[:top]
-        candidates = [Candidate(self.names[index], float(scores[index])) for index in order]
-        labels = [*self.cameras, None]
-        cameras = [CameraUse(labels[v], float(w)) for v, w in zip(views, weights, strict=True)]
-        if np.isnan(threshold):
-            reason = (
-                "the gallery is too small to calibrate a threshold: that takes "
-                f"{needed} people enrolled from the clip's camera"
+    def answer(
+        self, queries: Sequence[Sequence[Template]], false_accept: float, top: int, closed_set: bool
+    ) -> list[Identification]:
+        """`identify` for several walks, each a list of clips from `read`."""
+        rows, size = list(map(_rows, queries)), self.records.preparation.size
+        depth, results = max(map(len, rows), default=1), []
+        # One compilation serves any number of walks.
+        width = max(_ROWS_A_PIECE // depth, 1) if len(queries) > 1 else 1
+        for start in range(0, len(queries), width):
+            piece = rows[start : start + width]
+            probes = np.zeros((width, depth, size, size), np.float32)
+            for walk, its_rows in zip(probes, piece, strict=False):
+                walk[: len(its_rows)] = [row.template.gei for row in its_rows]
+            evidence = gather_evidence(self.model, probes)
+            if self._other_views:
+                evidence = self._other_views.fill_in(evidence, probes)
+            views, nearest = np.asarray(evidence.view), np.asarray(evidence.errors).argmin(axis=-1)
+
+            counted, troubles = np.asarray(probes.any(axis=(2, 3))), []
+            for index, its_rows in enumerate(piece):
+                found = list(map(self._trouble, its_rows, views[index], nearest[index]))
+                troubles.append(found)
+                # With no sound row there are still candidates, but no name.
+                sound = counted[index, : len(found)] & [not trouble for trouble in found]
+                if sound.any():
+                    counted[index, : len(found)] = sound
+            (scores, weights, thresholds), votes = jax.device_get(
+                _decide(self._fitted, probes, evidence, counted, false_accept)
             )
-            return Identification(None, candidates, None, cameras, reason)
-        if candidates[0].score > threshold:
-            return Identification(candidates[0].name, candidates, float(threshold), cameras, "")
-        reason = "no score is above the threshold"
-        return Identification(None, candidates, float(threshold), cameras, reason)
+            for index, its_rows in enumerate(piece):
+                seen = its_rows, views[index], weights[index], troubles[index]
+                uses = [self._use(n, clip, *seen) for n, clip in enumerate(queries[start + index])]
+                other = _dissent(its_rows, votes[index], scores[index].argmax())
+                decision = scores[index], thresholds[index], other
+                results.append(self._judge(*decision, uses, top, closed_set))
+        return results
+
+    def _trouble(self, row: _Row, view: int, nearest: int) -> str:
+        template = row.template
+        if template.trouble:
+            return template.trouble.explained()
+        if not template.gei.any():
+            return ""
+        if view == len(self.cameras):  # the cross-view model takes any view, but only of people
+            return "" if looks_upright(template.gei) else Trouble.NOT_WALKING.explained()
+        strangeness = self._looks.strangeness(template.gei, self.cameras[view], self.names[nearest])
+        return answers.UNFAMILIAR if strangeness > 1 else ""
+
+    def _use(
+        self,
+        index: int,
+        clip: Template,
+        rows: list[_Row],
+        views: np.ndarray,
+        weights: np.ndarray,
+        troubles: list[str],
+    ) -> CameraUse:
+        own = [place for place, row in enumerate(rows) if row.clip == index]
+        main = max(own, key=lambda place: (weights[place], not troubles[place]))
+        view, frames = views[main], sum(rows[place].template.frames for place in own)
+        return CameraUse(
+            camera=[*self.cameras, None][view],
+            weight=float(weights[own].sum()),
+            frames=frames or None,
+            cycles=round(frames / clip.period, 1) if clip.period > 0 else None,
+            direction=clip.direction or self._direction(clip.gei, view),
+            trouble=troubles[main],
+        )
+
+    def _direction(self, gei: np.ndarray, view: int) -> str:
+        """Which way a template faces, beside most of the camera's own."""
+        if view == len(self.cameras) or not gei.any():
+            return ""
+        return "mirrored" if faces_away(gei, self._means[view]) else "as enrolled"
+
+    def _judge(
+        self,
+        scores: np.ndarray,
+        threshold: float,
+        dissent: int | None,
+        uses: list[CameraUse],
+        top: int,
+        closed: bool,
+    ) -> Identification:
+        order = np.argsort(-scores[: len(self.names)], kind="stable")[: max(top, 2)]
+        best, *others = [Candidate(self.names[index], float(scores[index])) for index in order]
+        trouble = max(uses, key=lambda use: use.weight).trouble
+        if closed:
+            reason = (
+                trouble if trouble.startswith((Trouble.NOT_WALKING, Trouble.TWO_PEOPLE)) else ""
+            )
+        elif trouble or np.isnan(threshold):
+            reason = trouble or answers.TOO_FEW
+        elif dissent is not None:
+            reason = answers.AMBIGUOUS.format(best.name, self.names[dissent])
+        elif not best.score > threshold:
+            reason = answers.NOBODY_CLOSE
+        elif others[0].score > max(threshold, _RUNNER_UP * best.score):
+            reason = answers.AMBIGUOUS.format(best.name, others[0].name)
+        else:
+            reason = ""
+        limit = None if np.isnan(threshold) else float(threshold)
+        identity = None if reason else best.name
+        return Identification(identity, [best, *others][:top], limit, uses, reason)
 
 
 def check_query(clips: int, false_accept: float, top: int) -> None:

@@ -9,8 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gaitjax.gallery.identification import Gallery, Identification
+from gaitjax.gallery.answers import Identification
+from gaitjax.gallery.identification import Gallery
 from gaitjax.io.atomic import write_atomically
+from gaitjax.io.framing import faces_away, mirror, reframe_all
 from gaitjax.robust import part_weights
 
 _MATCHES = 3
@@ -28,7 +30,8 @@ def draw_match(
         # matplotlib's own wrapping would read a name with dollar signs as a formula.
         figure.suptitle(textwrap.fill(result.identity or f"unknown: {result.reason}", 90), size=10)
         panels = figure.subplots(len(templates), 2 + len(matches), squeeze=False)
-        for row, template, (camera, weight) in zip(panels, templates, result.cameras, strict=True):
+        for row, template, use in zip(panels, templates, result.cameras, strict=True):
+            camera, weight = use.camera, use.weight
             label = "cross-view model" if camera is None else f"view: {camera}"
             _show(row[0], template)
             row[0].set_ylabel(f"{label}\nweight {weight:.0%}")
@@ -51,7 +54,8 @@ def _enrolled(gallery: Gallery, name: str, camera: str | None) -> np.ndarray:
     """A person's mean template from that camera, or else from their first."""
     own = gallery.records.take(gallery.records.name == name)
     shown = own.camera == (camera if camera in own.cameras else own.cameras[0])
-    return own.templates[shown].mean(axis=0, dtype=np.float32)
+    walks = reframe_all(own.templates[shown])
+    return np.where(faces_away(walks, walks[0])[:, None, None], mirror(walks), walks).mean(axis=0)
 
 
 def _show(axes: Axes, template: np.ndarray) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset, Preparation
+from gaitjax.io.framing import reframe_all
 from gaitjax.io.names import natural_key
 
 MAX_PEOPLE = 10_000
@@ -32,12 +33,17 @@ class Records:
     cohort: np.ndarray  # [n] bool: shows how walks vary, but is never named
     preparation: Preparation
 
-    @classmethod
-    def of(cls, data: Dataset, cohort: bool = False) -> "Records":
-        count, height, width = data.templates.shape
+    @staticmethod
+    def check(data: Dataset) -> None:
+        _, height, width = data.templates.shape
         if height != width or height < 8:
             raise InputError(f"a gallery takes square images, not templates of {height}x{width}")
         check_templates(data.templates)
+
+    @classmethod
+    def of(cls, data: Dataset, cohort: bool = False) -> "Records":
+        cls.check(data)
+        count, height, _ = data.templates.shape
         preparation = (data.preparation or Preparation())._replace(size=height, frequency=False)
         labels = data.subject.astype(str), data.view.astype(str), np.full(count, cohort)
         return cls(data.templates.astype(np.float16), *labels, preparation)
@@ -106,7 +112,7 @@ class Records:
         subjects = -(-len(subject) // _PEOPLE_A_STEP) * _PEOPLE_A_STEP
         grid = np.zeros((subjects, len(cameras), size, *self.templates.shape[1:]), np.float16)
         for cell, rows in cells.items():
-            walks = chosen.templates[rows]
+            walks = reframe_all(chosen.templates[rows])
             if len(rows) > size:
                 walks = np.array([part.mean(axis=0) for part in np.array_split(walks, size)])
             grid[cell][: len(walks)] = walks

@@ -1,6 +1,7 @@
 """Turn what a user names into templates: single clips, one person's folder, or a whole tree."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +10,17 @@ import numpy as np
 
 from gaitjax.errors import InputError
 from gaitjax.gallery.records import check_templates
+from gaitjax.io import skips
 from gaitjax.io.clips import find_clips
 from gaitjax.io.dataset import Dataset, Preparation
-from gaitjax.io.layouts import ONE_CAMERA, recognise
+from gaitjax.io.framing import reframe_all
+from gaitjax.io.layouts import ONE_CAMERA, Label, recognise
 from gaitjax.io.listing import IMAGE, PICKLE, survey
-from gaitjax.io.load import load_clip, load_dataset
+from gaitjax.io.load import load_clip, read_source
 from gaitjax.io.names import as_label, is_litter
+from gaitjax.io.pipeline import by_passes
+from gaitjax.io.shapes import shows_motion
+from gaitjax.io.template import Frames, Template, Trouble
 from gaitjax.io.video import VIDEO, load_video
 
 # A path to frames, a GEI image, an OpenGait file or a video; or a template [height, width].
@@ -29,20 +35,26 @@ def as_list(clips: Clip | Sequence[Clip]) -> list[Clip]:
     return list(clips)
 
 
-def template_of(clip: Clip, settings: Preparation) -> np.ndarray:
+def ready_template(gei: np.ndarray) -> Template:
+    """A GEI as a clip. One frame, or a figure that stands, is no walk."""
+    return Template(gei, trouble=None if shows_motion(gei) else Trouble.NOT_WALKING)
+
+
+def template_of(clip: Clip, settings: Preparation) -> Template:
     if isinstance(clip, str | os.PathLike):
         path = Path(clip).expanduser()
         if path.suffix.lower() in VIDEO and not path.is_dir():
-            return load_video(path, settings).gei
-        return load_clip(os.fspath(clip), settings).gei
-    template = np.asarray(clip)
-    if template.shape != (settings.size, settings.size):
+            return load_video(path, settings)
+        template = load_clip(os.fspath(clip), settings)
+        return template if template.frames else ready_template(template.gei)
+    gei = np.asarray(clip)
+    if gei.shape != (settings.size, settings.size):
         raise InputError(
-            f"this gallery takes templates of {settings.size}x{settings.size}, not {template.shape}"
+            f"this gallery takes templates of {settings.size}x{settings.size}, not {gei.shape}"
         )
-    template = template.astype(np.float32) / (255 if template.dtype == np.uint8 else 1)
-    check_templates(template)
-    return template
+    gei = gei.astype(np.float32) / (255 if gei.dtype == np.uint8 else 1)
+    check_templates(gei)
+    return ready_template(reframe_all(gei[None])[0])
 
 
 def _videos(folder: Path) -> list[Path]:
@@ -84,18 +96,42 @@ def camera_name(text: str) -> str:
     return str(int(text)) if text.isdecimal() and len(text) <= 3 else as_label(text)
 
 
+def _rows_of(
+    clips: Sequence[Clip], labels: Sequence[Label], name: str, settings: Preparation
+) -> Dataset:
+    """A row for each pass of each clip that shows a walk."""
+    read, skipped = [template_of(clip, settings) for clip in clips], skips.Tally()
+    for number, (clip, template) in enumerate(zip(clips, read, strict=True), 1):
+        if template.trouble:
+            example = f"template {number}" if isinstance(clip, np.ndarray) else os.fspath(clip)
+            skipped.add(skips.no_walk(template.trouble), example)
+    subject, walk, condition, view = map(np.array, zip(*labels, strict=True))
+    images, left_out = np.array([one.gei for one in read]), tuple(skipped.values())
+    data = Dataset(
+        images, subject, walk, condition, view, name, skipped=left_out, preparation=settings
+    )
+    sound = np.flatnonzero([not one.trouble for one in read])
+    return by_passes(data.take(sound), [read[row].passes for row in sound])
+
+
 def load_person(sources: Sequence[Clip], name: str, settings: Preparation) -> Dataset:
     clips, cameras = zip(*(pair for source in sources for pair in _clips_in(source)), strict=True)
-    templates = np.array([template_of(clip, settings) for clip in clips])
-    blank = np.full(len(clips), "")
-    names = np.full(len(clips), name)
-    return Dataset(templates, names, blank, blank, np.array(cameras), name, preparation=settings)
+    return _rows_of(clips, [Label(name, "", "", camera) for camera in cameras], name, settings)
 
 
-def load_tree(source: Clip | Dataset, settings: Preparation) -> Dataset:
+def only_walks(data: Dataset) -> Dataset:
+    """Without the rows that were made earlier from something else than a walk, which it counts."""
+    skipped, idle = skips.Tally(), data.partial | ~shows_motion(data.templates)
+    skipped.merge(data.skipped)
+    for row in np.flatnonzero(idle):
+        trouble = Trouble.TOO_SHORT if data.partial[row] else Trouble.NOT_WALKING
+        example = f"{data.subject[row]}/{data.sequence[row]}/{data.view[row]}"
+        skipped.add(skips.no_walk(trouble), example)
+    return dataclasses.replace(data.take(~idle), skipped=tuple(skipped.values()))
+
+
+def load_tree(source: Clip, settings: Preparation) -> Dataset:
     """Several people's clips. Nothing is cached, since removal could not reach such a copy."""
-    if isinstance(source, Dataset):
-        return source
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path is None or (path.is_file() and path.name.lower().endswith(IMAGE + PICKLE + VIDEO)):
         raise InputError(f"{path or 'a template'} is one clip; say whose with --name")
@@ -103,7 +139,6 @@ def load_tree(source: Clip | Dataset, settings: Preparation) -> Dataset:
         parts = [video.relative_to(path).with_suffix("").parts for video in videos]
         layout = recognise(parts, path.absolute().parts)
         rows = [row for row in zip(videos, layout.labels, strict=True) if row[1]]
-        templates = np.array([template_of(video, settings) for video, _ in rows])
-        subject, walk, condition, view = map(np.array, zip(*(row[1] for row in rows), strict=True))
-        return Dataset(templates, subject, walk, condition, view, layout.name, preparation=settings)
-    return load_dataset(os.fspath(source), cache=False, **settings._asdict())  # type: ignore[arg-type]
+        clips, labels = zip(*rows, strict=True)
+        return _rows_of(clips, labels, layout.name, settings)
+    return read_source(os.fspath(source), settings, Frames.PASSES, cached=False)  # type: ignore[arg-type]

@@ -17,7 +17,7 @@ from gaitjax.io.npz import open_npz, read_metadata
 
 VERSION = 1
 # Raise this with any change to fitting or calibration. Older files are then refitted on opening.
-FIT_REVISION = 1
+FIT_REVISION = 2
 _METADATA = "gaitjax_gallery"  # the name of the array that holds the JSON
 
 
@@ -69,7 +69,7 @@ def write(path: Path, stored: Stored) -> None:
     }
     arrays: dict[str, Any] = {key: getattr(records, key) for key in COLUMNS} | fitted
     arrays[_METADATA] = json.dumps(metadata)
-    # A killed writer's draft holds templates too. In a folder of its own, the next writer finds it.
+    # A draft that a power cut left holds templates too. In this folder, the next writer finds it.
     drafts = path.with_name(f".{path.name}.draft")
     shutil.rmtree(drafts, ignore_errors=True)
     try:

@@ -1,9 +1,21 @@
 """Where results are kept from one run to the next."""
 
+import contextlib
+import json
 import os
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from gaitjax.errors import InputError
+
+_DEFAULT_GB = 4.0  # CASIA-B's templates take about 0.5
+_SOURCES = "sources.json"
+
+
+def _location() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.environ.get("GAITJAX_CACHE_DIR") or Path(home, "gaitjax")).expanduser()
 
 
 def cache_dir() -> Path:
@@ -11,8 +23,7 @@ def cache_dir() -> Path:
 
     It is created for its owner alone, since it holds biometric templates and compiled code.
     """
-    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    folder = Path(os.environ.get("GAITJAX_CACHE_DIR") or Path(home, "gaitjax")).expanduser()
+    folder = _location()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -21,3 +32,65 @@ def cache_dir() -> Path:
             "set GAITJAX_CACHE_DIR to a folder that you can write to"
         ) from error
     return folder
+
+
+@contextlib.contextmanager
+def entry(key: str, sources: list[Path]) -> Iterator[Path]:
+    """Yields a folder for templates made from `sources`, which lasts only as long as they all do.
+
+    A second process waits its turn, and then finds the first one's result.
+    """
+    home = cache_dir() / "datasets" / key
+    home.parent.mkdir(mode=0o700, exist_ok=True)
+    with _lock(home, wait=True):
+        home.mkdir(mode=0o700, exist_ok=True)
+        (home / _SOURCES).write_text(json.dumps(list(map(str, sources))))
+        yield home
+    prune(spare=home)
+
+
+def clear(home: Path, keep: Path) -> None:
+    """Empties an entry, but for `keep`."""
+    for stale in set(home.iterdir()) - {home / _SOURCES, keep}:
+        shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+
+
+def prune(spare: Path | None = None) -> None:
+    """Drops the templates whose source is gone, then the least recently used past the limit."""
+    room = _limit()
+    with contextlib.suppress(OSError):  # there is no cache, or another process is pruning it too
+        homes = [home for home in (_location() / "datasets").iterdir() if home.is_dir()]
+        for home in sorted(homes, key=_last_use, reverse=True):
+            size = sum(file.stat().st_size for file in home.glob("*.npz"))
+            # The clips of the journal repeat the result, and are too many to count each time.
+            size = 2 * size or sum(file.stat().st_size for file in home.rglob("*"))
+            if home == spare or (size <= room and _has_its_sources(home)):
+                room -= size
+                continue
+            with contextlib.suppress(TimeoutError), _lock(home, wait=False):
+                shutil.rmtree(home, ignore_errors=True)
+
+
+def _limit() -> float:
+    text = os.environ.get("GAITJAX_CACHE_GB") or _DEFAULT_GB
+    try:
+        return 1e9 * float(text)
+    except ValueError:
+        raise InputError(f"GAITJAX_CACHE_GB must be a number, not {text!r}") from None
+
+
+def _lock(home: Path, wait: bool) -> contextlib.AbstractContextManager:
+    from filelock import FileLock  # late, as most commands lock nothing
+
+    return FileLock(home.with_suffix(".lock"), timeout=-1 if wait else 0)
+
+
+def _last_use(home: Path) -> float:
+    return (home / _SOURCES).stat().st_mtime if (home / _SOURCES).exists() else 0
+
+
+def _has_its_sources(home: Path) -> bool:
+    try:
+        return all(map(os.path.exists, json.loads((home / _SOURCES).read_bytes())))
+    except (FileNotFoundError, ValueError):
+        return False

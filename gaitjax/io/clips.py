@@ -1,6 +1,7 @@
 """Group a listing's files into clips, and decode one. Nothing here imports JAX."""
 
 import enum
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -47,6 +48,11 @@ class SparseBits(NamedTuple):
     places: np.ndarray
     words: np.ndarray
 
+    @classmethod
+    def of(cls, words: np.ndarray) -> "SparseBits":
+        places = np.flatnonzero(words != 0).astype(np.uint32)
+        return cls(words.shape, places, words.reshape(-1)[places])
+
     @property
     def nbytes(self) -> int:
         return self.places.nbytes + self.words.nbytes
@@ -62,6 +68,7 @@ class Decoded(NamedTuple):
 
     skipped: list[Skip]
     bits: SparseBits | None = None  # skipped frames are blank
+    sizes: np.ndarray | None = None  # with `bits`: [time, 2], each frame's own height and width
     frames: np.ndarray | None = None  # [time, h, w] uint8
     gei: np.ndarray | None = None  # [size, size] float32
 
@@ -150,29 +157,39 @@ def _round_up(length: int, unit: int) -> int:
     return -(-length // step) * step
 
 
-def _decode_folder(files: Folder, skipped: skips.Tally) -> SparseBits | None:
-    order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
-    packed = {}
-    for time, index in enumerate(order):
-        try:
-            mask = images.decode_mask(files.read(index))
-        except skips.Unusable as reason:
-            skipped.add(str(reason), files.path(index))
-            continue
-        _check_length(len(order), mask.size, files.path())
-        packed[time] = np.packbits(mask, axis=1, bitorder="little")
-    photographs = skipped.get(skips.PHOTOGRAPH)
-    if not packed or (photographs and photographs.total > len(packed)):
-        return None
-    height, width = np.max([frame.shape for frame in packed.values()], axis=0).tolist()
-    _check_length(len(order), height * width * 8, files.path())
+def pack_masks(masks: Iterable[tuple[int, np.ndarray]], length: int, name: str) -> Decoded:
+    """A clip of `length` frames from its masks and their times, without holding them all."""
+    packed, sizes = {}, np.zeros((length, 2), np.int32)
+    for time, mask in masks:
+        _check_length(length, mask.size, name)
+        packed[time], sizes[time] = np.packbits(mask, axis=1, bitorder="little"), mask.shape
+    if not packed:
+        return Decoded([])
+    height, width = sizes.max(axis=0).tolist()
+    _check_length(length, height * width, name)
     # Units of 120 by 160 pixels fit the usual video sizes with little or nothing to spare.
-    bits = np.zeros((len(order), _round_up(height, 120), _round_up(width, 160 // 8)), np.uint8)
+    bits = np.zeros((length, _round_up(height, 120), _round_up(width, 160) // 8), np.uint8)
     for time, frame in packed.items():
         bits[time, : frame.shape[0], : frame.shape[1]] = frame
-    words = bits.view("<u4")
-    places = np.flatnonzero(words != 0).astype(np.uint32)
-    return SparseBits(words.shape, places, words.reshape(-1)[places])
+    return Decoded([], bits=SparseBits.of(bits.view("<u4")), sizes=sizes)
+
+
+def _decode_folder(files: Folder) -> Decoded:
+    order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
+    skipped = skips.Tally()
+
+    def masks() -> Iterator[tuple[int, np.ndarray]]:
+        for time, index in enumerate(order):
+            try:
+                yield time, images.decode_mask(files.read(index))
+            except skips.Unusable as reason:
+                skipped.add(str(reason), files.path(index))
+
+    clip = pack_masks(masks(), len(order), files.path())
+    photographs = skipped.get(skips.PHOTOGRAPH)
+    if photographs and photographs.total > len(order) - sum(s.total for s in skipped.values()):
+        clip = Decoded([])
+    return clip._replace(skipped=list(skipped.values()))
 
 
 def _decode_opengait(files: Folder) -> np.ndarray:
@@ -185,7 +202,6 @@ def _decode_opengait(files: Folder) -> np.ndarray:
 
 def decode(clip: Clip, size: int) -> Decoded:
     """Read a clip's files. GEIs are scaled to `size`."""
-    skipped = skips.Tally()
     try:
         if clip.kind is Kind.GEI:
             return Decoded([], gei=images.decode_gei(clip.files.read(0), size))
@@ -193,8 +209,7 @@ def decode(clip: Clip, size: int) -> Decoded:
             return Decoded([], frames=_decode_opengait(clip.files))
     except skips.Unusable as reason:
         return Decoded([Skip(str(reason), 1, clip.path())])
-    bits = _decode_folder(clip.files, skipped)
-    return Decoded(list(skipped.values()), bits=bits)
+    return _decode_folder(clip.files)
 
 
 def decode_all(clips: list[Clip], size: int) -> list[Decoded]:

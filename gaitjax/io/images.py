@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from gaitjax.io import skips
+from gaitjax.io.framing import reframe
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
 _GREY_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08\x00", re.DOTALL)  # 8 bits a pixel
@@ -109,7 +110,7 @@ def fit_width(images: np.ndarray) -> np.ndarray:
 
 
 def decode_gei(data: bytes, size: int) -> np.ndarray:
-    """A gait energy image as float32 `[size, size]` in 0..1, scaled by its height."""
+    """A gait energy image as float32 `[size, size]` in 0..1, scaled by its figure's height."""
     levels = _decode(data, as_mask=False)
     low, high = levels.min().item(), levels.max().item()
     if not low < high:
@@ -120,12 +121,7 @@ def decode_gei(data: bytes, size: int) -> np.ndarray:
         gei, rim = 1 - gei, 1 - rim
     if 2 * np.count_nonzero(rim > 0.03) > len(rim):
         raise skips.Unusable(skips.PHOTOGRAPH)
-    height, width = gei.shape
-    if height != size:
-        gei = fit_width(gei) if width > height else gei
-        shape = max(round(gei.shape[1] * size / height), 1), size
-        gei = np.asarray(Image.fromarray(gei).resize(shape, Image.Resampling.BICUBIC))
-    return np.clip(fit_width(gei), 0, 1)
+    return reframe(gei, size)
 
 
 def looks_photographed(data: bytes) -> bool:

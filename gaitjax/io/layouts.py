@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     name: str
     protocol: Protocol
     labels: list[Label | None]  # None for a path that lies outside the layout
+    public: bool  # a published data set, whose protocol uses every frame
 
 
 def _casia_b(subject: str, condition: str, walk: str, view: str) -> Label:
@@ -147,5 +148,6 @@ def recognise(paths: list[Parts], source: Parts) -> Layout:
                     labels[index] = kind(**match.groupdict())
         matched = [label for label in labels if label]
         if 2 * len(matched) > len(paths):
-            return Layout(*_customs(kind, matched, source[-1]), labels)
-    return Layout(own_name(source[-1]), Protocol(), _own_tree(paths))
+            name, protocol = _customs(kind, matched, source[-1])
+            return Layout(name, protocol, labels, public=name != own_name(source[-1]))
+    return Layout(own_name(source[-1]), Protocol(), _own_tree(paths), public=False)

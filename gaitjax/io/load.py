@@ -1,16 +1,11 @@
 """Read a whole data set, or one clip, from any supported source."""
 
 import contextlib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock
-
 from gaitjax.errors import InputError
-from gaitjax.io import pipeline
-from gaitjax.io.cache import cache_dir
+from gaitjax.io import cache, pipeline
 from gaitjax.io.clips import Clip, Kind, decode, find_clips
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.features import read_features
@@ -19,10 +14,12 @@ from gaitjax.io.layouts import Label
 from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, Listing, digest, survey
 from gaitjax.io.npz import open_npz
 from gaitjax.io.prepared import METADATA, read_prepared, save_dataset
-from gaitjax.io.template import Template
+from gaitjax.io.scratch import scratch_folder
+from gaitjax.io.template import Frames, Template
 from gaitjax.io.workers import Workers
 
 _DEFAULTS = Preparation()
+_MOST_LANDMARKS = 1000
 
 
 @contextlib.contextmanager
@@ -74,31 +71,56 @@ def _code_stamp() -> str:
     return digest([file.read_bytes() for file in files])
 
 
-def _load_cached(
-    listing: Listing, source: Path, settings: Preparation, workers: Workers, progress: bool
+def _build(
+    listing: Listing,
+    source: Path,
+    settings: Preparation,
+    use: Frames | None,
+    workers: Workers,
+    journal: Journal | None,
+    progress: bool,
 ) -> Dataset:
-    home = cache_dir() / "datasets" / digest(source, settings)
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _unpacked(listing, workers, progress):
+        return pipeline.build_dataset(listing, source, settings, use, workers, journal, progress)
+
+
+@contextlib.contextmanager
+def _unpacked(listing: Listing, workers: Workers, progress: bool) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder()) if listing.archives else None
+        stack.enter_context(workers)
+        if folder:
+            pipeline.unpack_all(listing, folder, workers, progress)
+        yield
+
+
+def _load_cached(
+    listing: Listing,
+    source: Path,
+    settings: Preparation,
+    use: Frames | None,
+    workers: Workers,
+    progress: bool,
+) -> Dataset:
     code = _code_stamp()
-    result = home / f"{digest(code, listing.stamp())}.npz"
-    with FileLock(home / "lock"):  # a second run waits, and then finds the result
+    with cache.entry(digest(source, settings, use), _landmarks(listing, source)) as home:
+        result, journal = home / f"{digest(code, listing.stamp())}.npz", home / f"clips-{code}"
         if result.exists():
             with contextlib.suppress(InputError):  # a damaged copy is made again
                 return _load_npz(result, settings)
-        journal, scratch = home / f"clips-{code}", home / "unpacked"
-        for stale in set(home.iterdir()) - {home / "lock", journal}:
-            shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
-        scratch.mkdir()
-        try:
-            with workers:
-                pipeline.unpack_all(listing, scratch, workers, progress)
-                data = pipeline.build_dataset(
-                    listing, source, settings, workers, Journal(journal), progress
-                )
-        finally:
-            shutil.rmtree(scratch)
+        cache.clear(home, keep=journal)
+        data = _build(listing, source, settings, use, workers, Journal(journal), progress)
         save_dataset(data, result, durable=False)
     return data
+
+
+def _landmarks(listing: Listing, source: Path) -> list[Path]:
+    """The source and what lies nearest its top, which stand for the people in it."""
+    places = {f.parts for f in listing.folders} | {a.parts for a in listing.archives}
+    if len(places) < _MOST_LANDMARKS and source.is_dir():
+        places |= {(*f.parts, name) for f in listing.folders for name in f.names[:_MOST_LANDMARKS]}
+    above = {parts[:depth] for parts in places for depth in range(len(parts) + 1)}
+    return [source.joinpath(*parts) for parts in sorted(above, key=len)[:_MOST_LANDMARKS]]
 
 
 def load_dataset(
@@ -108,6 +130,7 @@ def load_dataset(
     alignment: str = _DEFAULTS.alignment,
     whole_cycles: bool = _DEFAULTS.whole_cycles,
     frequency: bool = _DEFAULTS.frequency,
+    every_frame: bool | None = None,
     cache: bool = True,
     workers: int | None = None,
     progress: bool = True,
@@ -122,6 +145,9 @@ def load_dataset(
         whole_cycles: Average over whole gait cycles, as the paper does, and not all frames.
         frequency: Also fill `Dataset.frequency`. It stays None if the source has neither frames
             nor a stored frequency feature.
+        every_frame: Average every frame that shows a figure, or else only those in which one
+            whole person is walking. By default public sets use every frame, as their protocols
+            do, and other trees do not.
         cache: Keep the work in `cache_dir()`, so that the next call or a call after a kill
             repeats none of it.
         workers: Decoding processes; by default one for each core.
@@ -132,6 +158,19 @@ def load_dataset(
             `Dataset.skipped`.
     """
     settings = Preparation(size, alignment, whole_cycles, frequency)
+    use = None if every_frame is None else Frames.EVERY if every_frame else Frames.WALKING
+    return read_source(path, settings, use, cache, workers, progress)
+
+
+def read_source(
+    path: str | Path,
+    settings: Preparation,
+    use: Frames | None,
+    cached: bool,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Dataset:
+    """`load_dataset`, which can also give a row for each pass."""
     _check(settings)
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}")
@@ -139,30 +178,32 @@ def load_dataset(
         if source.is_file() and source.suffix.lower() == ".npz":
             return _load_npz(source, settings)
         listing, pool = survey(source), Workers(workers)
-        if cache:
-            return _load_cached(listing, source, settings, pool, progress)
-        with tempfile.TemporaryDirectory() as scratch, pool:
-            pipeline.unpack_all(listing, Path(scratch), pool, progress)
-            return pipeline.build_dataset(listing, source, settings, pool, None, progress)
+        if cached:
+            return _load_cached(listing, source, settings, use, pool, progress)
+        return _build(listing, source, settings, use, pool, None, progress)
 
 
 @contextlib.contextmanager
 def open_clips(path: str | Path) -> Iterator[list[tuple[Label, Clip]]]:
     """Yield a source's labelled clips, for callers that want its frames and not its templates."""
-    with _reading(path, ARCHIVE) as source, tempfile.TemporaryDirectory() as scratch:
+    with _reading(path, ARCHIVE) as source:
         listing = survey(source)
-        with Workers() as workers:
-            pipeline.unpack_all(listing, Path(scratch), workers, progress=False)
-        yield pipeline.label_clips(listing, source)[1]
+        with _unpacked(listing, Workers(), progress=False):
+            yield pipeline.label_clips(listing, source)[1]
 
 
-def load_clip(path: str | Path, settings: Preparation = _DEFAULTS) -> Template:
+def load_clip(
+    path: str | Path, settings: Preparation = _DEFAULTS, *, every_frame: bool = False
+) -> Template:
     """The template of one clip: a folder of frames, a GEI image or an OpenGait file.
 
     Pass a data set's `preparation` as `settings` to get a template that compares with its rows.
+    Unless `every_frame` is set, only frames in which one whole person is walking are used. Where
+    there are none, all are averaged and `trouble` says why.
     Nothing is cached, no process is started, and a GEI does not even import JAX.
     """
     _check(settings)
+    use = Frames.EVERY if every_frame else Frames.WALKING
     with _reading(path, IMAGE + PICKLE) as source:
         listing = survey(source)
         clips = find_clips(listing.folders, source.parts, listing.skipped)
@@ -173,7 +214,7 @@ def load_clip(path: str | Path, settings: Preparation = _DEFAULTS) -> Template:
         for clip in clips:
             if clip.kind is Kind.GEI:
                 pipeline.check_ready_geis(settings, source)
-            template, skipped = pipeline.finish(clip, decode(clip, settings.size), settings)
+            template, skipped = pipeline.finish(clip, decode(clip, settings.size), settings, use)
             if template is not None:
                 return template
             listing.skipped.merge(skipped)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -17,6 +18,16 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 def as_label(name: str) -> str:
     """A name that can be printed, and that is the same whether macOS or Linux stored it."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def few(names: Sequence[str], most: int = 6) -> str:
+    """The first of some names, quoted so that none can steer a terminal.
+
+    >>> few(["ana", "bo", "cy"], 2)
+    "'ana', 'bo' and 1 more"
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)) for name in names[:most]) + more
 
 
 def is_litter(name: str) -> bool:

@@ -1,6 +1,7 @@
 """From a listing to a data set: unpack, label, decode on all cores, and summarise in JAX."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import itertools
@@ -15,16 +16,17 @@ from tqdm import tqdm
 from gaitjax.errors import InputError
 from gaitjax.io import archives, skips
 from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips, photographs_error
-from gaitjax.io.dataset import Dataset, Preparation
+from gaitjax.io.dataset import Dataset, Preparation, Skip
 from gaitjax.io.journal import Journal
 from gaitjax.io.layouts import Label, Layout, recognise
 from gaitjax.io.listing import Listing
 from gaitjax.io.names import natural_key
-from gaitjax.io.template import Outcome, Template
+from gaitjax.io.template import Frames, Outcome, Template, Trouble
 from gaitjax.io.workers import Workers, stream
 
 _WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
 _FILES_A_JOB = {Kind.FRAMES: 1500, Kind.OPENGAIT: 4, Kind.GEI: 256}
+_NO_WALK = set(map(skips.no_walk, Trouble))
 _BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
 
 
@@ -64,7 +66,7 @@ def unpack_all(listing: Listing, scratch: Path, workers: Workers, progress: bool
                 bar.update()
 
 
-def finish(clip: Clip, decoded: Decoded, settings: Preparation) -> Outcome:
+def finish(clip: Clip, decoded: Decoded, settings: Preparation, use: Frames) -> Outcome:
     """The template of a decoded clip."""
     if decoded.gei is not None:
         return Outcome(Template(decoded.gei), [])
@@ -73,7 +75,7 @@ def finish(clip: Clip, decoded: Decoded, settings: Preparation) -> Outcome:
     # Imported late, so that ready GEIs never wait for JAX and workers decode meanwhile.
     from gaitjax.io.summarise import summarise
 
-    return summarise(decoded, clip.path(), settings)
+    return summarise(decoded, clip.path(), settings, use)
 
 
 def _batches(clips: list[Clip], workers: int) -> list[list[Clip]]:
@@ -84,8 +86,17 @@ def _batches(clips: list[Clip], workers: int) -> list[list[Clip]]:
     return [clips[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
+def _row(clip: Clip, decoded: Decoded, settings: Preparation, use: Frames) -> Outcome:
+    """Two people's mean is nobody's template. Other trouble only marks a data set's row."""
+    template, skipped = finish(clip, decoded, settings, use)
+    trouble = template and template.trouble
+    if trouble and (trouble is Trouble.TWO_PEOPLE or use is Frames.PASSES):
+        return Outcome(None, [Skip(skips.no_walk(trouble), 1, clip.path())])
+    return Outcome(template, skipped)
+
+
 def _compute(
-    clips: list[Clip], settings: Preparation, workers: Workers
+    clips: list[Clip], settings: Preparation, use: Frames, workers: Workers
 ) -> Generator[Outcome, None, None]:
     if not clips:
         return
@@ -98,7 +109,7 @@ def _compute(
     )
     with contextlib.closing(batches):
         pairs = zip(clips, itertools.chain.from_iterable(batches), strict=True)
-        complete = functools.partial(finish, settings=settings)
+        complete = functools.partial(_row, settings=settings, use=use)
         if clips[0].kind is Kind.GEI:
             yield from itertools.starmap(complete, pairs)
             return
@@ -110,16 +121,16 @@ def _compute(
 
 
 def _outcomes(
-    clips: list[Clip], settings: Preparation, workers: Workers, journal: Journal | None
+    clips: list[Clip], settings: Preparation, use: Frames, workers: Workers, journal: Journal | None
 ) -> Generator[Outcome, None, None]:
     if journal is None or clips[0].kind is Kind.GEI:  # those are read faster than a journal is
-        yield from _compute(clips, settings, workers)
+        yield from _compute(clips, settings, use, workers)
         return
     stamps = [clip.stamp() for clip in clips]
     journal.keep_only(stamps)
     done = [journal.read(stamp) is not None for stamp in stamps]
     todo = [clip for clip, finished in zip(clips, done, strict=True) if not finished]
-    with contextlib.closing(_compute(todo, settings, workers)) as computed:
+    with contextlib.closing(_compute(todo, settings, use, workers)) as computed:
         for stamp, finished in zip(stamps, done, strict=True):
             outcome = journal.read(stamp) if finished else None
             if outcome is None:
@@ -153,12 +164,14 @@ def build_dataset(
     listing: Listing,
     source: Path,
     settings: Preparation,
+    use: Frames | None,
     workers: Workers,
     journal: Journal | None,
     progress: bool,
 ) -> Dataset:
-    """Make every clip of an unpacked listing into a row."""
+    """Make every clip of an unpacked listing into a row, or each of its passes into one."""
     layout, rows = label_clips(listing, source)
+    use = use or (Frames.EVERY if layout.public else Frames.WALKING)
     clips, skipped = [clip for _, clip in rows], listing.skipped
     from_frames = clips[0].kind is not Kind.GEI
     if not from_frames:
@@ -167,16 +180,20 @@ def build_dataset(
     templates = np.empty((len(rows), *shape), np.float32)
     frequency = np.empty((len(rows) * (from_frames and settings.frequency), 3, *shape), np.float32)
     kept: list[tuple[Label, Clip, int, float]] = []
+    passes: list[tuple[Template, ...]] = []
     photographed = 0
 
-    outcomes = contextlib.closing(_outcomes(clips, settings, workers, journal))
+    outcomes = contextlib.closing(_outcomes(clips, settings, use, workers, journal))
     with outcomes as results, _bar("Preparing", len(rows), " clips", progress) as bar:
         for (label, clip), (template, left_out) in zip(rows, results, strict=True):
             bar.update()
             skipped.merge(left_out)
             if template is None:
                 photographed += any(skip.reason == skips.PHOTOGRAPH for skip in left_out)
-                skipped.add(skips.NO_WALKER, clip.path(), clip.kind is Kind.FRAMES)
+                explained = any(skip.reason in _NO_WALK for skip in left_out)
+                skipped.add(
+                    skips.NO_WALKER, clip.path(), clip.kind is Kind.FRAMES and not explained
+                )
             elif kept and kept[-1][0] == label:
                 if not np.array_equal(templates[len(kept) - 1], template.gei):
                     raise InputError(
@@ -189,6 +206,7 @@ def build_dataset(
                 if template.frequency is not None:
                     frequency[len(kept)] = template.frequency
                 kept.append((label, clip, template.frames, template.period))
+                passes += [template.passes] * (use is Frames.PASSES)
 
     if photographed > len(kept):
         raise photographs_error(skipped[skips.PHOTOGRAPH].example)
@@ -196,7 +214,7 @@ def build_dataset(
         raise nothing_usable(source, skipped)
     labels, _, frames, periods = zip(*kept, strict=True)
     subject, sequence, condition, view = map(np.array, zip(*labels, strict=True))
-    return Dataset(
+    data = Dataset(
         templates[: len(kept)],
         subject,
         sequence,
@@ -210,6 +228,20 @@ def build_dataset(
         period=np.array(periods, np.float32) if from_frames else None,
         frequency=frequency[: len(kept)] if len(frequency) else None,
     )
+    return by_passes(data, passes)
+
+
+def by_passes(data: Dataset, passes: list[tuple[Template, ...]]) -> Dataset:
+    """`data` with a row for each pass of each row that has any."""
+    if not any(passes):
+        return data
+    rows = np.repeat(np.arange(len(data)), [max(len(some), 1) for some in passes])
+    templates = [
+        image
+        for whole, some in zip(data.templates, passes, strict=True)
+        for image in [one.gei for one in some] or [whole]
+    ]
+    return dataclasses.replace(data.take(rows), templates=np.array(templates))
 
 
 def check_ready_geis(settings: Preparation, source: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from gaitjax.io.dataset import Skip
 from gaitjax.io.names import as_label
+from gaitjax.io.template import Trouble
 
 BLANK = "blank frames"
 DAMAGED = "empty, truncated or damaged files"
@@ -13,7 +14,12 @@ EMPTY_FOLDER = "empty folders"
 OTHER_FILE = "files that are neither images nor OpenGait files"
 STRAY = "files outside the layout"
 NO_WALKER = "clips with no usable frame"
+NO_WALKING = "frames of entering, leaving, standing or turning, or with a misshapen figure"
 COPY = "second copies of a recording"
+
+
+def no_walk(trouble: Trouble) -> str:
+    return f"clips without a usable walk ({trouble.explained()})"
 
 
 class Unusable(Exception):

@@ -1,93 +1,85 @@
-"""Run the silhouette numerics on one decoded clip, in shapes that seldom recompile."""
+"""Make one decoded clip's template, from every frame or from those that show walking."""
 
 import functools
-from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from gaitjax.io import skips
+from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.clips import Decoded
 from gaitjax.io.dataset import Preparation, Skip
-from gaitjax.io.images import fit_width
-from gaitjax.io.template import Outcome, Template
-from gaitjax.silhouettes import align, frequency_feature, gait_energy_image
-from gaitjax.silhouettes.alignment import Alignment, resample_bits
+from gaitjax.io.framing import mirror
+from gaitjax.io.passes import Walking, find_passes
+from gaitjax.io.template import Frames, Outcome, Template
+from gaitjax.io.walker import track_walker
+from gaitjax.silhouettes import frequency_feature, gait_energy_image
 from gaitjax.silhouettes.frames import pad_time
-from gaitjax.silhouettes.locate import locate
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period
-
-_CHUNK = 32  # frames a call: few enough to waste little on padding and to stay in the cache
-_SMALLEST_FIGURE = 0.25  # of the walker's usual height; below it, a blob in an empty scene
-
-
-def _to_bytes(frames: Array) -> Array:
-    return jnp.round(frames * 255).astype(jnp.uint8)
-
-
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _align_bits(bits: Array, size: int, alignment: Alignment) -> tuple[Array, Array]:
-    figures = jax.vmap(locate)(bits)
-    resample = functools.partial(resample_bits, size=size, alignment=alignment)
-    return _to_bytes(jax.vmap(resample)(bits, figures)), figures.bottom - figures.top
-
-
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _align_grey(frames: Array, size: int, alignment: Alignment) -> tuple[Array]:
-    return (_to_bytes(align(frames, size, alignment)),)
-
-
-def _in_chunks(function: Callable[[np.ndarray], tuple], frames: np.ndarray) -> list[np.ndarray]:
-    chunks = [frames[start : start + _CHUNK] for start in range(0, len(frames), _CHUNK)]
-    chunks[-1] = np.pad(chunks[-1], ((0, _CHUNK - len(chunks[-1])), (0, 0), (0, 0)))
-    results = [function(chunk) for chunk in chunks]
-    return [np.concatenate(pieces)[: len(frames)] for pieces in zip(*results, strict=True)]
-
-
-def _fill_their_height(frames: np.ndarray) -> bool:
-    touching = frames[:, :2].any((1, 2)) & frames[:, -2:].any((1, 2))
-    return bool(touching.sum() > 0.9 * frames.any((1, 2)).sum())
-
-
-def aligned_frames(clip: Decoded, size: int, alignment: str) -> np.ndarray:
-    """A clip as uint8 `[time, size, size]`, blank wherever a frame showed no walker."""
-    if clip.bits is not None:
-        bits = clip.bits.dense()
-        frames, heights = _in_chunks(lambda chunk: _align_bits(chunk, size, alignment), bits)
-        if heights.any():
-            usual = np.sort(heights[heights > 0])[3 * np.count_nonzero(heights) // 4]
-            frames[heights < _SMALLEST_FIGURE * usual] = 0
-        return frames
-    assert clip.frames is not None
-    if alignment == "opengait" and clip.frames.shape[1] == size and _fill_their_height(clip.frames):
-        return fit_width(clip.frames)  # OpenGait has done it, and a second pass would blur
-    return _in_chunks(lambda frames: _align_grey(frames, size, alignment), clip.frames)[0]
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def _summarise(
-    upright: Array, frames: Array, whole_cycles: bool, frequency: bool
-) -> tuple[Array, Array, Array | None]:
-    period = analyse_period(upright).period
+def _average(
+    frames: Array, period: Array, whole_cycles: bool, frequency: bool
+) -> tuple[Array, Array | None]:
     gei = gait_energy_image(frames, period if whole_cycles else np.nan)
-    return gei, period, frequency_feature(frames, period) if frequency else None
+    return gei, frequency_feature(frames, period) if frequency else None
 
 
-def summarise(clip: Decoded, name: str, settings: Preparation) -> Outcome:
+def _template(padded: Array, count: int, period: float, settings: Preparation) -> Template:
+    images = _average(padded, np.float32(period), settings.whole_cycles, settings.frequency)
+    gei, frequency = jax.device_get(images)
+    return Template(gei, count, period, frequency)
+
+
+def _of_passes(frames: np.ndarray, walking: Walking, settings: Preparation) -> Template:
+    """The mean of the passes' templates, which all face as the first does."""
+    passes = []
+    for kept, direction, mirrored in walking.passes:
+        part = np.zeros((kept[-1] + 1 - kept[0], *frames.shape[1:]), np.uint8)
+        part[kept - kept[0]] = (
+            mirror(frames[kept], settings.alignment) if mirrored else frames[kept]
+        )
+        template = _template(pad_time(part), len(kept), walking.period, settings)
+        passes.append(template._replace(direction=direction))
+    counts = np.array([one.frames for one in passes], np.float32)
+
+    def mean(images: list) -> np.ndarray:
+        return np.minimum(np.tensordot(counts / counts.sum(), np.array(images), 1), 1)
+
+    return Template(
+        mean([one.gei for one in passes]),
+        int(counts.sum()),
+        walking.period,
+        mean([one.frequency for one in passes]) if settings.frequency else None,
+        ", ".join(one.direction for one in passes if one.direction),
+        tuple(passes),
+    )
+
+
+def summarise(clip: Decoded, name: str, settings: Preparation, use: Frames) -> Outcome:
     """The template of a clip of frames. `name` is for reporting what was skipped."""
-    frames = aligned_frames(clip, settings.size, settings.alignment)
-    seen = int(frames.any((1, 2)).sum())
+    if use is Frames.EVERY:
+        upright, walking = aligned_frames(clip, PERIOD_SIZE, "opengait"), None
+    else:
+        track = track_walker(clip)
+        clip, upright, walking = track.clip, track.upright, find_passes(track)
+    # The period must not depend on the settings, and stretching would erase its signal.
+    usual = (settings.size, settings.alignment) == (PERIOD_SIZE, "opengait")
+    frames = upright if usual else aligned_frames(clip, settings.size, settings.alignment)
+    seen = int(upright.any((1, 2)).sum())
     unseen = len(frames) - seen - sum(skip.total for skip in clip.skipped)
     skipped = clip.skipped + [Skip(skips.BLANK, unseen, name)] * (unseen > 0)
     if not seen:
         return Outcome(None, skipped)
-    # The period must not depend on the settings, and stretching would erase its signal.
-    upright = padded = pad_time(frames)
-    if (settings.size, settings.alignment) != (PERIOD_SIZE, "opengait"):
-        upright = pad_time(aligned_frames(clip, PERIOD_SIZE, "opengait"))
-    gei, period, frequency = jax.device_get(
-        _summarise(upright, padded, settings.whole_cycles, settings.frequency)
-    )
-    return Outcome(Template(gei, seen, float(period), frequency), skipped)
+    if walking and walking.passes:
+        template = _of_passes(frames, walking, settings)
+        idle = seen - template.frames
+        return Outcome(template, skipped + [Skip(skips.NO_WALKING, idle, name)] * (idle > 0))
+    padded = pad_time(frames)
+    if walking:
+        template = _template(padded, seen, np.nan, settings)
+        return Outcome(template._replace(trouble=walking.trouble), skipped)
+    period = float(analyse_period(padded if usual else pad_time(upright)).period)
+    return Outcome(_template(padded, seen, period, settings), skipped)

@@ -13,7 +13,7 @@ from gaitjax.io import pipeline, skips
 from gaitjax.io.clips import Clip, Kind, decode
 from gaitjax.io.dataset import Preparation
 from gaitjax.io.listing import Folder
-from gaitjax.io.template import Template
+from gaitjax.io.template import Frames, Template
 
 VIDEO = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".gif")
 # Left to itself, FFmpeg also takes playlists, and opens whatever they name.
@@ -22,7 +22,7 @@ _CODEC_NOISE = 32  # grey levels; an empty scene does not come out of a lossy co
 _DEFAULTS = Preparation()
 
 
-class _Frames(Folder):
+class _Pictures(Folder):
     """Hands over a video's frames as image files. They must be read in order."""
 
     images: Iterator[bytes]
@@ -48,13 +48,13 @@ def load_video(path: Path, settings: Preparation = _DEFAULTS) -> Template:
                 raise InputError(f"{path} has no picture")
             length = sum(packet.size > 0 for packet in video.demux(video=0))
         with av.open(str(path.absolute()), options=_CONTAINERS) as video:
-            frames = _Frames((path.name,), [f"frame {n}" for n in range(length)], "", None, "")
+            frames = _Pictures((path.name,), [f"frame {n}" for n in range(length)], "", None, "")
             frames.images = map(_as_image, video.decode(video=0))
             clip = Clip(Kind.FRAMES, frames.parts, frames)
             decoded = decode(clip, settings.size)
     except av.FFmpegError as error:
         raise InputError(f"cannot read the video {path}: {error.strerror}") from error
-    template, left_out = pipeline.finish(clip, decoded, settings)
+    template, left_out = pipeline.finish(clip, decoded, settings, Frames.WALKING)
     if template is None:
         raise pipeline.nothing_usable(path, skips.Tally({skip.reason: skip for skip in left_out}))
     return template

@@ -1,10 +1,10 @@
-"""Compares probes with the enrolled, part by part, without being told their view."""
+"""Compares probes with the enrolled, part by part, without being told view or direction."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import einsum, matmul
 from gaitjax.robust.model import RobustModel
@@ -22,11 +22,22 @@ class Weighting(NamedTuple):
 _USUAL_WEIGHTING = Weighting()
 
 
-def _images(model: RobustModel, probes: ArrayLike) -> Float[Array, "n rows columns"]:
+class Evidence(NamedTuple):
+    """What each camera says about each subject."""
+
+    errors: Float[Array, "*cameras subjects"]
+    known: Bool[Array, "*cameras subjects"]  # who was enrolled from the camera's view
+    view: Int[Array, " *cameras"]
+    misfit: Float[Array, " *cameras"]  # in that view
+
+
+def both_ways(model: RobustModel, probes: ArrayLike) -> Float[Array, "2 n rows columns"]:
+    """The probes on the model's grid, and their mirror images."""
     probes = jnp.asarray(probes).astype(model.mean.dtype)
     if probes.ndim < 2:
         raise ValueError(f"probes must be templates [..., height, width], not {probes.shape}")
-    return to_grid(probes.reshape(-1, *probes.shape[-2:]), model.mean.shape[1:])
+    images = to_grid(probes.reshape(-1, *probes.shape[-2:]), model.mean.shape[1:])
+    return jnp.stack([images, images[..., ::-1]])
 
 
 def _compare(
@@ -59,14 +70,15 @@ def match_views(
     >>> int(match_views(fit_robust(gallery), gallery[3, 1, 0])[1].argmin())
     1
     """
-    images = _images(model, probes)
+    images = both_ways(model, probes)
 
     def match(view: RobustModel) -> tuple[Array, Array]:
-        residuals, trust, misfit = _compare(view, images, weighting)
+        residuals, trust, misfit = _compare(view, images.reshape(-1, *images.shape[2:]), weighting)
         errors = jnp.sum(trust[..., None] * jnp.log(residuals), axis=0)
+        errors, misfit = errors.reshape(2, -1, len(view.present)), misfit.reshape(2, -1)
         return (
-            jnp.where(view.present[None], errors, jnp.inf),
-            jnp.where(view.present.any(), misfit, jnp.inf),
+            jnp.where(view.present[None], _least_over_guesses(errors, misfit, weighting), jnp.inf),
+            jnp.where(view.present.any(), misfit.min(axis=0), jnp.inf),
         )
 
     errors, misfit = jax.lax.map(match, model)
@@ -89,7 +101,9 @@ def robust_errors(
     A part that strays far from everybody is probably covered, so its `trust` is proportional to
     `length ** -distrust`. The logarithm weighs a part once more, for each subject: it is
     `min_w w (floor + r) - log w - 1`, whose half-quadratic weight is `w = 1 / (floor + r)`.
-    A view's misfit is the mean log length of the parts, less that of the best view.
+    A view's misfit is the mean log length of the parts, less that of the best view. A probe's
+    mirror image is tried in the same way, and not being enrolled from its view counts against
+    nobody.
 
     >>> from gaitjax.robust import fit_robust
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
@@ -97,19 +111,35 @@ def robust_errors(
     >>> int(robust_errors(fit_robust(gallery), covered).argmin())
     3
     """
-    errors, misfit = match_views(model, probes, weighting)
-    return best_view_errors(errors, misfit, weighting)
+    return gather_evidence(model, probes, weighting).errors
 
 
-def best_view_errors(
-    errors: Float[Array, "*probes views subjects"],
-    misfit: Float[Array, "*probes views"],
-    weighting: Weighting = _USUAL_WEIGHTING,
-) -> Float[Array, "*probes subjects"]:
-    """`robust_errors`, from what `match_views` returns."""
+def _least_over_guesses(errors: Array, misfit: Array, weighting: Weighting) -> Array:
+    """Each subject's error under the best view or direction, which the first axis runs over."""
     view_cost = jnp.asarray(weighting.view_cost).astype(errors.dtype)
-    excess = jnp.where(jnp.isinf(misfit), 0, misfit - misfit.min(axis=-1, keepdims=True))
-    return jnp.min(errors + view_cost * excess[..., None], axis=-2)
+    excess = jnp.where(jnp.isinf(misfit), 0, misfit - misfit.min(axis=0, keepdims=True))
+    return jnp.min(errors + view_cost * excess[..., None], axis=0)
+
+
+@jax.jit
+def gather_evidence(
+    model: RobustModel,
+    probes: Float[ArrayLike, "*cameras height width"],
+    weighting: Weighting = _USUAL_WEIGHTING,
+) -> Evidence:
+    """`robust_errors`, with the view that each probe matched and how well it fits there."""
+    in_each_view, misfit = match_views(model, probes, weighting)
+    errors = _least_over_guesses(
+        jnp.moveaxis(in_each_view, -2, 0), jnp.moveaxis(misfit, -1, 0), weighting
+    )
+    view_cost = jnp.asarray(weighting.view_cost).astype(errors.dtype)
+    costs = in_each_view.min(axis=-1) + view_cost * jnp.where(jnp.isinf(misfit), 0, misfit)
+    view = costs.argmin(axis=-1)
+    # Otherwise the few who were enrolled from a view would stand out for every stranger in it.
+    known = model.present[view]
+    neutral = jnp.mean(errors, axis=-1, where=known, keepdims=True)
+    errors = jnp.where(known | jnp.isinf(errors), errors, jnp.minimum(errors, neutral))
+    return Evidence(errors, known, view, jnp.take_along_axis(misfit, view[..., None], -1)[..., 0])
 
 
 @jax.jit
@@ -129,6 +159,8 @@ def part_weights(
     True
     """
     one_view = jax.tree.map(lambda leaf: leaf[view], model)
-    residuals, trust, _ = _compare(one_view, _images(model, probe), weighting)
-    weights = trust[:, 0] / residuals[:, 0, subject]
+    residuals, trust, misfit = _compare(one_view, both_ways(model, probe)[:, 0], weighting)
+    residuals = residuals[..., subject]
+    way = jnp.argmin(jnp.sum(trust * jnp.log(residuals), axis=0) + misfit)
+    weights = trust[:, way] / residuals[:, way]
     return weights / weights.sum()

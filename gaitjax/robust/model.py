@@ -5,23 +5,28 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from gaitjax.linalg import as_float, cholesky, cholesky_solve, einsum, matmul, unit_length
-from gaitjax.robust.parts import cut, to_grid, widening, working_grid
+from gaitjax.robust.parts import cut, sliding, to_grid, widening, working_grid
+from gaitjax.robust.people import face_one_way, mean_of
 
 
 class Variation(NamedTuple):
-    """The shares of four kinds of variation in the covariance that is whitened."""
+    """The shares of the kinds of variation in the covariance that is whitened."""
 
     walks: float = 1.0  # between one person's walks
     people: float = 0.15  # between people, so that a common trait counts less than a rare one
     widening: float = 0.25  # of the outline, which stands in for coats that nobody was seen in
-    noise: float = 0.015  # of single pixels; must be positive
+    noise: float = 0.025  # of single pixels; must be positive
+    sliding: float = 0.3  # of a part to one side
+    streaks: float = 1.4  # times `noise`: noise down a column, as when an edge is misplaced
 
 
 _USUAL_VARIATION = Variation()
 _AMPLE = 384  # templates a view
+_STREAK_FADING = 0.8  # the correlation of pixels a 64th of the height apart
 
 
 class RobustModel(NamedTuple):
@@ -41,8 +46,9 @@ def fit_robust(
     """Whitens each part in each view by `C = sum_k variation[k] * S_k / mean(diag(S_k))`.
 
     The `S_k` are the scatter matrices that `Variation` names, and a subject is the mean of their
-    templates. All-zero templates are padding. The `cohort` holds other people, best with their
-    bags and coats, in the gallery's order of views; it adds to the scatter between walks.
+    templates, once these are centred and face one way. All-zero templates are padding. The
+    `cohort` holds other people, best with their bags and coats, in the gallery's order of views;
+    it adds to the scatter between walks.
     Scatter from few templates is unreliable, so with `n < 384` in a view, noise grows by `384 / n`.
 
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
@@ -64,49 +70,41 @@ def fit_robust(
                 f"not {groups[1].shape}"
             )
     grid = working_grid(gallery.shape[3], gallery.shape[4], parts)
-    *shares, noise = [jnp.asarray(share).astype(gallery.dtype) for share in variation]
+    walks, people, widened, speckle, slid, streaked = (
+        jnp.asarray(share).astype(gallery.dtype) for share in variation
+    )
+    shares = [walks, people, widened, slid]
+    rows = np.arange(2 * grid[0] // (parts + 1))
+    along = _STREAK_FADING ** (abs(rows[:, None] - rows) * 64 / grid[0])
+    streaks = np.kron(along, np.eye(grid[1])).astype(gallery.dtype)
+    noise = speckle * (jnp.eye(len(streaks), dtype=gallery.dtype) + streaked * streaks)
 
     def fit_view(view: Array) -> RobustModel:
-        people = [_people(group[:, view], grid) for group in groups]
-        centres, present = people[0][0], people[0][2].any(axis=1)
-        mean = _mean(centres, present)
+        people = face_one_way([to_grid(group[:, view], grid) for group in groups])
+        centres, present = people[0].centres, people[0].present
+        mean = mean_of(centres, present)
         offsets = cut(jnp.where(present[:, None, None], centres - mean[None], 0), parts)
-        walks = cut(jnp.concatenate([deviations for _, deviations, _ in people]), parts)
-        templates = jnp.concatenate([real.ravel() for _, _, real in people]).sum()
+        walks = cut(jnp.concatenate([p.deviations.reshape(-1, *grid) for p in people]), parts)
+        templates = jnp.concatenate([p.real.ravel() for p in people]).sum()
         scarcity = _AMPLE / jnp.clip(templates, 1, _AMPLE).astype(gallery.dtype)
-        kinds = [walks, offsets, cut(widening(centres), parts)]
-        whitening = _whitening(kinds, shares, noise * scarcity)
+        kinds = [walks, offsets, cut(widening(centres), parts), cut(sliding(centres), parts)]
+        whitening = _whitening(kinds, shares, scarcity * noise)
         return RobustModel(mean, whitening, unit_length(matmul(offsets, whitening)), present)
 
     return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
 
 
-def _mean(images: Float[Array, "n rows columns"], real: Bool[Array, " n"]) -> Array:
-    return images.sum(axis=0) / jnp.maximum(real.sum(), 1).astype(images.dtype)
-
-
-def _people(
-    templates: Float[Array, "subjects size height width"], grid: tuple[int, int]
-) -> tuple[Array, Array, Array]:
-    """Each subject's mean, each template's deviation from it, and which templates are real."""
-    images = to_grid(templates, grid)
-    real = (images != 0).any(axis=(2, 3))
-    centres = jax.vmap(_mean)(images, real)
-    deviations = jnp.where(real[..., None, None], images - centres[:, None], 0)
-    return centres, deviations.reshape(-1, *grid), real
-
-
 def _whitening(
-    kinds: list[Float[Array, "parts _ dim"]], shares: list[Array], noise: Array
+    kinds: list[Float[Array, "parts _ dim"]], shares: list[Array], noise: Float[Array, "dim dim"]
 ) -> Float[Array, "parts dim dim"]:
-    dim, dtype = kinds[0].shape[-1], kinds[0].dtype
+    dim = kinds[0].shape[-1]
     scaled = []
     for rows, share in zip(kinds, shares, strict=True):
         # Repeated templates leave only rounding error, which the constant keeps small.
         variance = jnp.sum(rows**2, axis=(1, 2), keepdims=True) / dim + 1e-8
         scaled.append(rows * jnp.sqrt(share) * jax.lax.rsqrt(variance))
     rows = jnp.concatenate(scaled, axis=1)
-    covariance = einsum("pni,pnj->pij", rows, rows) + noise * jnp.eye(dim, dtype=dtype)[None]
+    covariance = einsum("pni,pnj->pij", rows, rows) + noise[None]
 
     def invert_root(matrix: Array) -> Array:
         lower = cholesky(matrix)

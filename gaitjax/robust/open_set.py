@@ -1,4 +1,8 @@
-"""Tells the enrolled from strangers by how far the best match stands out from its rivals."""
+"""Tells the enrolled from strangers: the best match must stand out, and be good in itself.
+
+The constants were fitted to CASIA-B's subjects 001-074, KTH's persons 01-12 and synthetic walkers,
+in galleries of 2 to 50 people, with and without one person who was recorded unlike the rest.
+"""
 
 from typing import NamedTuple
 
@@ -7,17 +11,24 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import as_float
+from gaitjax.robust.closeness import Closeness, Yardstick, measure_closeness
 from gaitjax.robust.matching import robust_errors
 from gaitjax.robust.model import RobustModel
 
+# A few rivals say little about the deviation of errors, so this one counts as that many more.
+USUAL_DEVIATION, _USUAL_RIVALS = 0.18, 16
+_ENOUGH_RIVALS = 10  # beyond so many, it fades
+_CLOSE = -1.5  # `Closeness.whole` of a match that is about as good as own walks
+_LEAST_ISOLATION = 0.04
+_ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
 _MOST_REHEARSALS = 512  # templates a view; more would hardly move two moments
 
 
 class Strangers(NamedTuple):
-    """A log-normal law for a stranger's best standard score."""
+    """A normal law for the square root of a stranger's best score."""
 
     people: Int[Array, " *views"]  # how many were there to be mistaken for
-    centre: Float[Array, " *views"]  # of the logarithm
+    centre: Float[Array, " *views"]
     spread: Float[Array, " *views"]
 
 
@@ -25,86 +36,115 @@ class Strangers(NamedTuple):
 def standard_scores(
     errors: Float[ArrayLike, "*probes subjects"],
     rivals: Bool[ArrayLike, "*#probes subjects"] = True,
+    usual_deviation: Float[ArrayLike, " *#probes"] = USUAL_DEVIATION,
 ) -> Float[Array, "*probes subjects"]:
     """`(mean - errors) / deviation`, with both moments taken over all `rivals` but the best.
 
-    A coat or a small gallery changes the scale of all errors alike, which this removes. Infinite
-    errors are no rivals. A lone rival has no deviation, and 1 is taken.
+    A coat changes the scale of all errors alike, which this removes. Infinite errors are no
+    rivals. The fewer there are, the nearer the deviation is drawn to the usual one.
 
-    >>> standard_scores(jnp.array([1.0, 5.0, 6.0, 7.0])).tolist()
+    >>> standard_scores(jnp.array([1.0, 5.0, 6.0, 7.0]), usual_deviation=1.0).tolist()
     [5.0, 1.0, 0.0, -1.0]
     """
     errors = as_float(errors)
     is_best = jax.nn.one_hot(errors.argmin(axis=-1), errors.shape[-1], dtype=bool)
     rivals = jnp.broadcast_to(jnp.asarray(rivals), errors.shape) & jnp.isfinite(errors) & ~is_best
-    count, mean, deviation = _moments(errors, rivals)
+    count = rivals.sum(axis=-1).astype(errors.dtype)
+    mean = jnp.where(rivals, errors, 0).sum(axis=-1) / jnp.maximum(count, 1)
     mean = jnp.where(count > 0, mean, errors.min(axis=-1))
-    deviation = jnp.where(count > 1, jnp.maximum(deviation, 1e-6), 1)
+    squares = jnp.sum(jnp.where(rivals, errors - mean[..., None], 0) ** 2, axis=-1)
+    imagined = _USUAL_RIVALS * _ENOUGH_RIVALS / jnp.maximum(count, _ENOUGH_RIVALS)
+    squares += imagined * jnp.asarray(usual_deviation).astype(errors.dtype) ** 2
+    deviation = jnp.sqrt(squares / (jnp.maximum(count - 1, 0) + imagined))
     return (mean[..., None] - errors) / deviation[..., None]
 
 
-def _moments(x: Array, counted: Array) -> tuple[Array, Array, Array]:
-    """Along the last axis: how many are counted, their mean and their standard deviation."""
-    count = counted.sum(axis=-1).astype(x.dtype)
-    mean = jnp.where(counted, x, 0).sum(axis=-1) / jnp.maximum(count, 1)
-    squares = jnp.where(counted, x - mean[..., None], 0) ** 2
-    return count, mean, jnp.sqrt(squares.sum(axis=-1) / jnp.maximum(count - 1, 1))
+def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
+    """Scores are multiplied by `exp(-doubt)`. It is 0 for a match as close as own walks are.
+
+    Somebody who is unlike the rest of the gallery stands out for every stranger who is unlike it
+    in the same way. So the more isolated they are, the more it can cost not to be close to them.
+    """
+    not_close = jnp.clip(closeness.whole - _CLOSE, 0, _LEAST_ISOLATION + closeness.isolation)
+    return _ISOLATION_COST * not_close + _BEST_PARTS_COST * jnp.maximum(closeness.best_parts, 0)
 
 
 @jax.jit
 def fit_strangers(
-    errors: Float[ArrayLike, "templates subjects"], owner: Int[ArrayLike, " templates"]
+    scores: Float[ArrayLike, " rehearsals"], people: ArrayLike, walks: ArrayLike
 ) -> Strangers:
-    """Lets enrolled templates play strangers, by hiding each one's `owner` (-1 for padding).
+    """The law for a gallery of so many `people` with so many `walks` each.
 
+    `scores` are the best ones of enrolled templates that played strangers, and NaN for padding.
     A few people can by luck look very unlike each other, so neither moment may fall below what is
     usual for a gallery of this size: the gallery can only make the threshold stricter.
 
-    >>> errors = jax.random.normal(jax.random.key(0), (40, 20))
-    >>> int(fit_strangers(errors, jnp.arange(40) % 20).people)
-    20
+    >>> usual, alike = (fit_strangers(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
+    >>> round(float(usual.centre), 2), float(alike.centre)
+    (1.03, 1.5)
     """
-    errors, owner = as_float(errors), jnp.asarray(owner)
-    people = jnp.isfinite(errors).any(axis=0).sum()
-    # Fitted to real strangers against 6 to 50 people, drawn from CASIA-B's subjects 001-074.
-    size = jnp.maximum(people, 3).astype(errors.dtype)
-    usual_centre = jnp.log(2 * jnp.log(size)) / 2 + 0.07 + 0.5 / (size - 2)
-    usual_spread = jnp.sqrt(0.05 + 0.75 / (size - 2))
+    roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
+    size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
+    usual_centre = 0.71 + 0.105 * jnp.log(size) + 0.16 / walks**2
+    usual_spread = 0.16 + 0.75 / (size + 1)
 
-    hidden = jnp.where(jax.nn.one_hot(owner, errors.shape[1], dtype=bool), jnp.inf, errors)
-    best = jnp.log(standard_scores(hidden).max(axis=1))
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
-    plausible = jnp.abs(best - usual_centre) < 5 * usual_spread
-    _, centre, spread = _moments(best, (owner >= 0) & plausible)
-    return Strangers(people, jnp.maximum(centre, usual_centre), jnp.maximum(spread, usual_spread))
+    roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
+    centre = jnp.fmax(jnp.nanmedian(roots), usual_centre)
+    # From the upper half alone, since doubt draws the lower one out.
+    spread = jnp.sqrt(2 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 2))
+    return Strangers(people, centre, jnp.fmax(spread, usual_spread))
 
 
 def choose_rehearsals(real: Bool[Array, "subjects size"]) -> tuple[Array, Array, Array]:
-    """Templates for `fit_strangers`, everybody's first before any second: subject, slot, owner."""
+    """Templates to play strangers, everybody's first before any second: subject, slot, owner."""
     chosen = jnp.argsort(~real.T.ravel(), stable=True)[:_MOST_REHEARSALS]
     slot, subject = jnp.divmod(chosen, len(real))
     return subject, slot, jnp.where(real[subject, slot], subject, -1)
 
 
+def rehearse(
+    errors: Float[Array, "templates subjects"], owner: Int[Array, " templates"]
+) -> tuple[Float[Array, " templates"], Int[Array, " templates"]]:
+    """The best standard score and whose it is, with each `owner` hidden. -1 owns padding."""
+    hidden = jnp.where(jax.nn.one_hot(owner, errors.shape[1], dtype=bool), jnp.inf, errors)
+    best = jnp.where(owner >= 0, standard_scores(hidden).max(axis=1), jnp.nan)
+    return best, hidden.argmin(axis=1)
+
+
 @jax.jit
 def calibrate(
-    model: RobustModel, gallery: Float[ArrayLike, "subjects views size height width"]
+    model: RobustModel,
+    yardstick: Yardstick,
+    gallery: Float[ArrayLike, "subjects views size height width"],
 ) -> Strangers:
-    """`fit_strangers` in each view of the gallery that `model` was fitted on.
+    """`fit_strangers` in each view of the gallery that `model` and `yardstick` were fitted on.
 
     >>> from gaitjax.robust import fit_robust
+    >>> from gaitjax.robust.closeness import fit_yardstick
     >>> gallery = jax.random.uniform(jax.random.key(0), (9, 2, 3, 16, 16)).at[0, 1].set(0)
-    >>> calibrate(fit_robust(gallery), gallery).people.tolist()
+    >>> model = fit_robust(gallery)
+    >>> calibrate(model, fit_yardstick(model, gallery), gallery).people.tolist()
     [9, 8]
     """
     templates = as_float(gallery)
 
     def in_view(view: Array) -> Strangers:
-        subject, slot, owner = choose_rehearsals((templates[:, view] != 0).any(axis=(2, 3)))
-        one_view = jax.tree.map(lambda leaf: leaf[view][None], model)
-        return fit_strangers(robust_errors(one_view, templates[subject, view, slot]), owner)
+        real = (templates[:, view] != 0).any(axis=(2, 3))
+        subject, slot, owner = choose_rehearsals(real)
+        probes = templates[subject, view, slot]
+        alone, measures = jax.tree.map(lambda leaf: leaf[view][None], (model, yardstick))
+        scores, best = rehearse(robust_errors(alone, probes), owner)
+        closeness = measure_closeness(alone, measures, probes, jnp.zeros_like(best), best)
+        return fit_strangers(scores * jnp.exp(-doubt(closeness)), *count_people(real))
 
     return jax.lax.map(in_view, jnp.arange(templates.shape[1]))
+
+
+def count_people(real: Bool[Array, "subjects size"]) -> tuple[Array, Array]:
+    """How many there are, and how many walks each has, with those who have few counting most."""
+    walks = real.sum(axis=1).astype(jnp.float32)
+    return real.any(axis=1).sum(), 1 / jnp.mean(1 / walks, where=walks > 0)
 
 
 @jax.jit
@@ -114,10 +154,10 @@ def acceptance_threshold(
     """The score that this share of strangers exceeds, plus a standard error of the law's centre.
 
     >>> law = Strangers(jnp.array(100), jnp.array(0.0), jnp.array(1.0))
-    >>> round(float(jnp.log(acceptance_threshold(law, 0.025))), 2)
+    >>> round(float(acceptance_threshold(law, 0.025)) ** 0.5, 2)
     2.06
     """
     dtype = strangers.centre.dtype
     quantile = -jax.scipy.special.ndtri(jnp.asarray(false_accept).astype(dtype))
     margin = jax.lax.rsqrt(jnp.maximum(strangers.people, 1).astype(dtype))
-    return jnp.exp(strangers.centre + strangers.spread * (quantile + margin))
+    return (strangers.centre + strangers.spread * (quantile + margin)) ** 2

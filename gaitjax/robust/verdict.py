@@ -4,62 +4,74 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float
 
+from gaitjax.robust.closeness import Closeness
 from gaitjax.robust.fusion import consensus_weights, fuse_robustly
-from gaitjax.robust.matching import best_view_errors, match_views
-from gaitjax.robust.model import RobustModel
-from gaitjax.robust.open_set import standard_scores
+from gaitjax.robust.matching import Evidence
+from gaitjax.robust.open_set import USUAL_DEVIATION, Strangers, doubt, standard_scores
 
 _MISFIT_SCALE = 0.1  # about the difference between two walks before one camera
+_SHARED_VARIANCE = 0.5  # of a rival's error, between two views of one walk
 
 
-class Evidence(NamedTuple):
-    """What each camera says about each subject."""
+class Verdict(NamedTuple):
+    """What a walk's cameras say together."""
 
-    errors: Float[Array, "*cameras subjects"]
-    known: Bool[Array, "*cameras subjects"]  # who was enrolled from the camera's view
-    view: Int[Array, " *cameras"]
-    misfit: Float[Array, " *cameras"]  # in that view
-
-
-@jax.jit
-def gather_evidence(
-    model: RobustModel, probes: Float[ArrayLike, "*cameras height width"]
-) -> Evidence:
-    """`robust_errors`, except that not being enrolled from a probe's view counts against nobody.
-
-    Otherwise the few who were would stand out for every stranger.
-    """
-    in_each_view, misfit = match_views(model, probes)
-    errors = best_view_errors(in_each_view, misfit)
-    view = jnp.argmin(in_each_view.min(axis=-1) + misfit, axis=-1)
-    known = model.present[view]
-    neutral = jnp.mean(errors, axis=-1, where=known, keepdims=True)
-    errors = jnp.where(known | jnp.isinf(errors), errors, jnp.minimum(errors, neutral))
-    return Evidence(errors, known, view, jnp.take_along_axis(misfit, view[..., None], -1)[..., 0])
+    errors: Float[Array, "*walks subjects"]  # on one camera's scale, with the least at 0
+    weights: Float[Array, "*walks cameras"]  # that each camera had; they sum to 1
+    rivals: Bool[Array, "*walks subjects"]  # who was enrolled from enough of those views
+    narrowing: Float[Array, " *walks"]  # of chance deviations, which several views average out
 
 
 @jax.jit
-def weigh_evidence(
-    evidence: Evidence, counted: Bool[ArrayLike, " *cameras"]
-) -> tuple[Float[Array, "*walks subjects"], Float[Array, " *cameras"]]:
-    """Standard scores from the cameras that are `counted`, and the weight that each one had.
+def fuse_evidence(evidence: Evidence, weights: Float[ArrayLike, "*walks cameras"]) -> Verdict:
+    """Fuses the last of the `cameras` axes robustly. A weight of zero marks a missing camera.
 
-    The last of the `cameras` axes is fused, and any before it are walks. Of several cameras that
-    match one view, those that fit it worse count less: the gallery probably lacks theirs.
+    Of several cameras that match one view, those that fit it worse count less: the gallery
+    probably lacks theirs.
 
     >>> from gaitjax.robust import fit_robust
+    >>> from gaitjax.robust.matching import gather_evidence
     >>> gallery = jax.random.uniform(jax.random.key(0), (9, 2, 1, 16, 16))
     >>> evidence = gather_evidence(fit_robust(gallery), gallery[4, :, 0])
-    >>> int(weigh_evidence(evidence, jnp.array([True, True]))[0].argmax())
+    >>> int(fuse_evidence(evidence, jnp.ones(2)).errors.argmin())
     4
     """
-    counted = jnp.asarray(counted)
+    errors, weights = evidence.errors, jnp.asarray(weights).astype(evidence.errors.dtype)
+    counted = weights > 0
     coverage = jnp.sum(evidence.known & counted[..., None], axis=-2)
     rivals = 2 * coverage >= coverage.max(axis=-1, keepdims=True)
     alike = (evidence.view[..., None] == evidence.view[..., None, :]) & counted[..., None, :]
     least = jnp.where(alike, evidence.misfit[..., None, :], jnp.inf).min(axis=-1)
-    weights = jnp.where(counted, jnp.exp((least - evidence.misfit) / _MISFIT_SCALE), 0)
-    scores = standard_scores(fuse_robustly(evidence.errors, weights), rivals)
-    return scores, consensus_weights(evidence.errors, weights)
+    weights = jnp.where(counted, weights * jnp.exp((least - evidence.misfit) / _MISFIT_SCALE), 0)
+
+    shares = consensus_weights(errors, weights)
+    excess = jnp.mean(errors - errors.min(axis=-1, keepdims=True), -1, where=jnp.isfinite(errors))
+    unit = jnp.sum(shares * excess, axis=-1, where=counted, keepdims=True)
+    fused = fuse_robustly(errors, weights)
+    fused = jnp.where(jnp.isinf(fused), fused, unit * (fused - fused.min(axis=-1, keepdims=True)))
+    overlap = jnp.where(alike, shares[..., None] * shares[..., None, :], 0).sum(axis=(-2, -1))
+    return Verdict(
+        fused, shares, rivals, jnp.sqrt(_SHARED_VARIANCE + (1 - _SHARED_VARIANCE) * overlap)
+    )
+
+
+@jax.jit
+def score_verdict(
+    verdict: Verdict, closeness: Closeness, known: Bool[Array, "*walks cameras"]
+) -> Float[Array, "*walks subjects"]:
+    """Standard scores, lowered by the doubt that each camera's `closeness` to the best one casts.
+
+    Only cameras from which that person is `known` can tell. Without any, no score is left.
+    """
+    scores = standard_scores(verdict.errors, verdict.rivals, USUAL_DEVIATION * verdict.narrowing)
+    weights = jnp.where(known, verdict.weights, 0)
+    doubts = jnp.sum(weights * doubt(closeness), axis=-1, where=weights > 0) / weights.sum(axis=-1)
+    trust = jnp.where(weights.any(axis=-1), jnp.exp(-doubts), 1e-6)  # which keeps their order
+    return scores * trust[..., None]
+
+
+def fused_law(laws: Strangers, verdict: Verdict) -> Strangers:
+    """The laws `[*walks, cameras]` of single cameras, for the score that they give together."""
+    return laws._replace(spread=laws.spread * verdict.narrowing[..., None])

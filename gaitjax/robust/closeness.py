@@ -1,0 +1,170 @@
+"""Whether a match is good in itself, measured against how much that person's own walks differ.
+
+The whitening of `fit_robust` is fitted to those very walks, so it would make them look too alike.
+Distances here are between outlines, which no gallery has been fitted to.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from gaitjax.linalg import as_float, einsum, matmul, unit_length
+from gaitjax.robust.matching import both_ways
+from gaitjax.robust.model import RobustModel
+from gaitjax.robust.parts import cut, sliding, to_grid
+from gaitjax.robust.people import People, face_one_way
+
+_MOST_COMPARED = 48  # people; more would hardly move a median
+_OUTLINE_BLUR = 1 / 16  # of the height
+_BEST_PARTS = 1 / 3  # about the share that a coat or a bag leaves alone
+_EMPTY = 0.02  # of the template's mean level; a part below it shows nothing to compare
+# All the rest are natural logarithms of ratios of squared distances.
+# Each usual distance bounds the other. Otherwise erratic walks, or two people who happen to be
+# very unlike, would make any stranger look close.
+_LEAST_GAP, _MOST_GAP = 1.9, 2.4  # between people, over between walks
+_COPY_GAP = 5.0  # a walk this close to the others is one of them again, and shows no variation
+_LUCK = 0.3  # no part counts as closer than own walks are by more than this
+_MOST_UNSTEADY = 1.0  # however much one person's walks differ, they earn no more allowance
+_NO_MATCH = 3.0
+_STRANGERS_BEST_PARTS = 1.0
+
+
+class Yardstick(NamedTuple):
+    """The usual squared distances in each view, as logarithms."""
+
+    centres: Float[Array, "views subjects rows columns"]
+    between_people: Float[Array, "views parts"]
+    between_walks: Float[Array, "views parts"]
+    unsteadiness: Float[Array, "views subjects"]  # what a person adds to `between_walks`
+    isolation: Float[Array, "views subjects"]  # how much further than is usual from the mean
+
+
+class Closeness(NamedTuple):
+    """Of a probe to one subject."""
+
+    whole: Float[Array, " *probes"]  # all parts, against the distance between people
+    best_parts: Float[Array, " *probes"]  # against the distance between own walks
+    isolation: Float[Array, " *probes"]  # the subject's
+
+
+def _outlines(images: Float[Array, "n rows columns"]) -> Float[Array, "n rows columns"]:
+    """Levels of even variance, less what runs on down a column and so only tells of girth."""
+    rows = np.arange(images.shape[1]) / images.shape[1]
+    blur = np.exp(-0.5 * ((rows[:, None] - rows) / _OUTLINE_BLUR) ** 2)
+    detail = (np.eye(len(rows)) - blur / blur.sum(axis=1, keepdims=True)).astype(images.dtype)
+    return einsum("ij,njc->nic", detail, jnp.arcsin(0.98 * jnp.clip(2 * images - 1, -1, 1)))
+
+
+def _distances(images: Array, others: Array, parts: int) -> Float[Array, "parts n"]:
+    """Between each image and its counterpart, whose parts may each slide a little sideways."""
+    others = _outlines(others)
+    difference = cut(_outlines(images) - others, parts)
+    slid = jnp.sum(difference * unit_length(cut(sliding(others), parts)), axis=-1)
+    return jnp.log(jnp.maximum(jnp.sum(difference**2, axis=-1) - slid**2, 1e-6))
+
+
+def _median(x: Array, counted: Array, otherwise: ArrayLike = 0.0) -> Array:
+    """Along the last axis."""
+    median = jnp.nanmedian(jnp.where(jnp.broadcast_to(counted, x.shape), x, jnp.nan), axis=-1)
+    return jnp.where(jnp.isnan(median), otherwise, median)
+
+
+def _between_people(people: People, parts: int) -> Float[Array, " parts"]:
+    """Each person's median distance to the others comes first, so that outliers have no say."""
+    chosen = jnp.argsort(~people.present, stable=True)[:_MOST_COMPARED]
+    centres, present = people.centres[chosen], people.present[chosen]
+    outlines = _outlines(centres)
+    vectors, slopes = cut(outlines, parts), unit_length(cut(sliding(outlines), parts))
+    lengths = jnp.sum(vectors**2, axis=-1)
+    squares = lengths[..., None] + lengths[:, None] - 2 * einsum("pad,pbd->pab", vectors, vectors)
+    slid = einsum("pad,pbd->pab", vectors, slopes) - jnp.sum(vectors * slopes, axis=-1)[:, None]
+    pairs = present[None] & ~jnp.eye(len(present), dtype=bool)
+    return _median(_median(jnp.log(jnp.maximum(squares - slid**2, 1e-6)), pairs), present)
+
+
+def _between_walks(people: People, between_people: Array) -> tuple[Array, Array]:
+    """From each walk to the mean of that person's others: the usual, and each one's excess."""
+    centres, deviations, real = people
+    count = real.sum(axis=1, keepdims=True).astype(centres.dtype)
+    walks = centres[:, None] + deviations
+    others = centres[:, None] - deviations / jnp.maximum(count - 1, 1)[..., None, None]
+    flat = (-1, *centres.shape[1:])
+    distances = _distances(walks.reshape(flat), others.reshape(flat), len(between_people))
+    distinct = (between_people[:, None] - distances).mean(axis=0).reshape(real.shape) < _COPY_GAP
+    counted = real & (count > 1) & distinct
+    usual = _median(distances, counted.ravel(), between_people)
+    excess = _median((distances - usual[:, None]).mean(axis=0).reshape(real.shape), counted)
+    # Half of it, since a few walks are a poor guide to the next.
+    return usual, jnp.clip(excess / 2, -_MOST_UNSTEADY, _MOST_UNSTEADY)
+
+
+def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
+    white = matmul(cut(centres - view.mean[None], len(view.whitening)), view.whitening)
+    lengths = jnp.log(jnp.sum(white**2, axis=-1) + 1e-12) / 2
+    return jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0).mean(axis=0)
+
+
+@jax.jit
+def fit_yardstick(
+    model: RobustModel, gallery: Float[ArrayLike, "subjects views size height width"]
+) -> Yardstick:
+    """Measures the gallery that `model` was fitted on."""
+    templates = as_float(gallery)
+
+    def in_view(index: Array) -> Yardstick:
+        view = jax.tree.map(lambda leaf: leaf[index], model)
+        (people,) = face_one_way([to_grid(templates[:, index], view.mean.shape)])
+        # A cohort may have turned the model the other way.
+        facing = jnp.sum(people.centres.sum(axis=0) * (view.mean - view.mean[:, ::-1]))
+        centres = jnp.where(facing < 0, people.centres[..., ::-1], people.centres)
+        between_people = _between_people(people, len(view.whitening))
+        between_walks, unsteadiness = _between_walks(people, between_people)
+        return Yardstick(
+            centres,
+            jnp.minimum(between_people, between_walks + _MOST_GAP),
+            jnp.minimum(between_walks, between_people - _LEAST_GAP),
+            unsteadiness,
+            _isolation(view, centres),
+        )
+
+    return jax.lax.map(in_view, jnp.arange(templates.shape[1]))
+
+
+@jax.jit
+def measure_closeness(
+    model: RobustModel,
+    yardstick: Yardstick,
+    probes: Float[ArrayLike, "*probes height width"],
+    view: Int[Array, " *probes"],
+    subject: Int[Array, " *probes"],
+) -> Closeness:
+    """How close each probe, or its mirror image, is to one subject in one view."""
+    images, parts = both_ways(model, probes), model.whitening.shape[1]
+    shape, view, subject = view.shape, view.ravel(), subject.ravel()
+    allowance = yardstick.unsteadiness[view, subject][None]
+    own = yardstick.between_walks[view].T + allowance
+    people = yardstick.between_people[view].T + allowance
+
+    def one_way(images: Array) -> tuple[Array, Array]:
+        distances = _distances(images, yardstick.centres[view, subject], parts)
+        distances = jnp.where(_is_empty(images, parts), people + _NO_MATCH, distances)
+        excess = jnp.maximum(distances - own, -_LUCK)
+        best = jnp.sort(excess, axis=0)[: max(round(parts * _BEST_PARTS), 1)]
+        return (excess + own - people).mean(axis=0), best.mean(axis=0)
+
+    whole, best_parts = (x.min(axis=0).reshape(shape) for x in jax.vmap(one_way)(images))
+    return Closeness(whole, best_parts, yardstick.isolation[view, subject].reshape(shape))
+
+
+def unmeasured_closeness(yardstick: Yardstick, subject: Int[Array, " *probes"]) -> Closeness:
+    """For probes from views that the gallery lacks: that of a usual stranger."""
+    isolation = yardstick.isolation.max(axis=0, where=yardstick.centres.any((2, 3)), initial=0)
+    zero = jnp.zeros(subject.shape, isolation.dtype)
+    return Closeness(zero, zero + _STRANGERS_BEST_PARTS, isolation[subject])
+
+
+def _is_empty(images: Array, parts: int) -> Bool[Array, "parts n"]:
+    return cut(images, parts).mean(axis=-1) < _EMPTY * images.mean(axis=(1, 2))[None]
