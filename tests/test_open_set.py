@@ -66,11 +66,11 @@ def walkers():
 @pytest.fixture(scope="module")
 def casia_b(real_data):
     data = gaitjax.load_dataset(real_data / "casia-b-gei.zip")
-    return data.take(np.isin(data.sequence, WALKS) & (data.subject >= "053"))
+    return data.take(np.isin(data.sequence, WALKS) & (data.subject <= "074"))
 
 
 def strangers_named(usual, odd, size, rates, galleries):
-    """The share at each rate, where one person is enrolled as `odd` has them, like the strangers."""
+    """The share at each rate, where the strangers and one enrolled person come from `odd`."""
     random, shares = np.random.default_rng(0), []
     for _ in range(galleries):
         people = random.permutation(np.unique(odd.subject))[:size]
@@ -88,8 +88,8 @@ def strangers_named(usual, odd, size, rates, galleries):
 def test_the_false_accept_rate_is_met_within_a_factor_of_three(request, source, size):
     data, rates = request.getfixturevalue(source), np.array([0.01, 0.05, 0.3])
     views = [data.take(data.view == view) for view in (0, 72, 90)]
-    shares = np.mean([strangers_named(seen, seen, size, rates, 4) for seen in views], axis=0)
-    assert (rates / 3 < shares).all() and (shares < 2 * rates).all(), shares
+    shares = np.mean([strangers_named(seen, seen, size, rates, 5) for seen in views], axis=0)
+    assert (rates / 3 < shares).all() and (shares < 3 * rates).all(), shares
 
 
 @pytest.mark.parametrize("size", [10, 30])

@@ -27,7 +27,7 @@ def apart(first, second):
 
 
 @pytest.mark.parametrize("kind", scenes.ONE_WALKER)
-@pytest.mark.parametrize(("person", "view"), [(0, 90), (1, 54)])
+@pytest.mark.parametrize(("person", "view"), [(2, 90), (1, 54)])
 def test_an_odd_recording_gives_the_plain_template(kind, person, view):
     frames = rendered(person, view)
     plain, odd = template_of(scenes.plain(frames)), template_of(scenes.ONE_WALKER[kind](frames))

@@ -79,7 +79,9 @@ def errors_by_definition(gallery, cohort, probe):
                 cosines = [y @ metric @ g / np.sqrt(g @ metric @ g) / lengths[-1] for g in offsets]
                 logs.append(np.log(1.01 - np.array(cosines)))
         for way in (0, 1):
-            errors.append(np.average(logs[way::2], axis=0, weights=1 / np.array(lengths[way::2])))
+            errors.append(
+                np.average(logs[way::2], axis=0, weights=np.array(lengths[way::2]) ** -1.5)
+            )
             misfits.append(np.log(lengths[way::2]).mean())
     return np.min(errors + (misfits - np.min(misfits))[:, None], axis=0)
 

@@ -129,9 +129,7 @@ def odd_recordings(walks: dict[tuple[str, str], np.ndarray]) -> None:
         wrong = (given != names) & (given != "")
         print(f"{what:58}{100 * np.mean(given == names):8.1f}{100 * wrong.mean():8.1f}", flush=True)
 
-    print(
-        f"{f'{len(names)} clips of {len(gallery.names)} enrolled people; % named':58}   right   wrong"
-    )
+    print(f"{f'{len(names)} clips of {len(gallery.names)} people; % named':58}   right   wrong")
     for kind, scene in (scenes.ONE_WALKER | scenes.NO_WALKER).items():
         report(kind, [template_of(scene(walk)) for walk in frames])
     for kind, pair in scenes.TWO_WALKERS.items():

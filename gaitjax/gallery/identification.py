@@ -15,7 +15,7 @@ from gaitjax.gallery.answers import CameraUse, Candidate, Identification
 from gaitjax.gallery.cameras import Cameras
 from gaitjax.gallery.review import FEWEST_PEOPLE
 from gaitjax.gallery.sources import Clip
-from gaitjax.io.framing import faces_away, reframe_all
+from gaitjax.io.framing import faces_away
 from gaitjax.io.shapes import looks_upright
 from gaitjax.io.template import Template, Trouble
 from gaitjax.robust.closeness import measure_closeness, unmeasured_closeness
@@ -76,7 +76,7 @@ def _decide(
     if counted.shape[1] == 1:
         return together, jnp.full(counted.shape, -1)
     apart = jax.tree.map(lambda x: x.reshape(-1, 1, *x.shape[2:]), (probes, evidence, counted))
-    scores, _, threshold = _decide_together(fitted, *apart, false_accept)
+    scores, _, threshold = _decide_together(fitted, apart[0], apart[1], apart[2], false_accept)
     votes = jnp.where(scores.max(axis=1) > threshold, scores.argmax(axis=1), -1)
     return together, votes.reshape(counted.shape)
 
@@ -168,8 +168,7 @@ class Gallery:
             raise InputError("a walk needs at least one camera whose template is not blank")
         results = []
         for start in range(0, len(templates), _ROWS_A_PIECE):
-            walks = np.asarray(templates[start : start + _ROWS_A_PIECE])
-            walks = reframe_all(walks.reshape(-1, size, size)).reshape(walks.shape)
+            walks = np.asarray(templates[start : start + _ROWS_A_PIECE], np.float32)
             queries = [list(map(sources.ready_template, walk)) for walk in walks]
             results += self.answer(queries, false_accept, top, closed_set)
         return results

@@ -37,7 +37,8 @@ def as_list(clips: Clip | Sequence[Clip]) -> list[Clip]:
 
 def ready_template(gei: np.ndarray) -> Template:
     """A GEI as a clip. One frame, or a figure that stands, is no walk."""
-    return Template(gei, trouble=None if shows_motion(gei) else Trouble.NOT_WALKING)
+    trouble = None if shows_motion(gei) else Trouble.NOT_WALKING
+    return Template(reframe_all(gei[None])[0], trouble=trouble)
 
 
 def template_of(clip: Clip, settings: Preparation) -> Template:
@@ -54,7 +55,7 @@ def template_of(clip: Clip, settings: Preparation) -> Template:
         )
     gei = gei.astype(np.float32) / (255 if gei.dtype == np.uint8 else 1)
     check_templates(gei)
-    return ready_template(reframe_all(gei[None])[0])
+    return ready_template(gei)
 
 
 def _videos(folder: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import LONGEST, analyse_period
 
 _USUAL_PERIOD = 26  # frames, until the walker's own is known
+_SURELY_A_CYCLE = 50  # frames; a longer period may be the step of one too long to find
 _CROWDED = 0.15  # of the frames; with more, it is not clear who is meant
 _STILL = 0.15  # of the legs' motion in the liveliest part of the clip
 _LEAST_MOTION = 0.02  # flickering masks of somebody who stands stay below it
@@ -57,7 +58,12 @@ def find_passes(track: Track) -> Walking:
         contrary = [_asymmetry(upright[kept]).mean(axis=0) @ first < 0 for kept, _ in passes]
         for kept, _ in itertools.compress(passes, contrary):
             upright[kept] = mirror(upright[kept])
-        period = _period(upright, np.concatenate([kept for kept, _ in passes]))
+        walked = np.concatenate([kept for kept, _ in passes])
+        # A pause breaks the rhythm, so the longest stretch without one tells it best.
+        longest = max(np.split(walked, np.flatnonzero(np.diff(walked) > cycle) + 1), key=len)
+        period = _period(upright, longest)
+        if np.isnan(period) and len(longest) < len(walked):
+            period = _period(upright, walked)
         if not np.isnan(period):
             found = [Pass(*one, bool(turned)) for one, turned in zip(passes, contrary, strict=True)]
             return Walking(found, period, None)
@@ -76,13 +82,15 @@ def _period(upright: np.ndarray, frames: np.ndarray) -> float:
     times = np.cumsum(np.minimum(np.diff(frames, prepend=frames[0]), LONGEST))
     clip = np.zeros((times[-1] + 1, *upright.shape[1:]), np.uint8)
     clip[times] = upright[frames]
-    period = float(analyse_period(pad_time(clip)).period)
-    if np.isnan(period) and _motion(upright[frames], len(frames))[0] > _LEAST_MOTION:
-        if len(clip) > LONGEST:
-            period = 3 * float(analyse_period(pad_time(clip[::3])).period)
-        if np.isnan(period):
-            period = float(analyse_period(pad_time(clip.repeat(2, axis=0))).period) / 2
-    return period
+
+    def at_rate(clip: np.ndarray, step: float) -> float:
+        return step * float(analyse_period(pad_time(clip)).period)
+
+    period = at_rate(clip, 1)
+    if period < _SURELY_A_CYCLE or _motion(upright[frames], len(frames))[0] < _LEAST_MOTION:
+        return period
+    guesses = [at_rate(clip[::3], 3)] * (len(clip) > LONGEST) + [period]
+    return next((x for x in guesses if x > 0), None) or at_rate(clip.repeat(2, axis=0), 0.5)
 
 
 def _motion(upright: np.ndarray, window: int) -> np.ndarray:

@@ -25,9 +25,9 @@ _EMPTY = 0.02  # of the template's mean level; a part below it shows nothing to 
 # Each usual distance bounds the other. Otherwise erratic walks, or two people who happen to be
 # very unlike, would make any stranger look close.
 _LEAST_GAP, _MOST_GAP = 1.9, 2.4  # between people, over between walks
-_COPY_GAP = 5.0  # a walk this close to the others is one of them again, and shows no variation
+_COPY_GAP = 6.5  # a walk this close to the others is one of them again, and shows no variation
 _LUCK = 0.3  # no part counts as closer than own walks are by more than this
-_MOST_UNSTEADY = 1.0  # however much one person's walks differ, they earn no more allowance
+_MOST_UNSTEADY = 2.0  # however much one person's walks differ, they earn no more allowance
 _NO_MATCH = 3.0
 _STRANGERS_BEST_PARTS = 1.0
 
@@ -97,8 +97,7 @@ def _between_walks(people: People, between_people: Array) -> tuple[Array, Array]
     counted = real & (count > 1) & distinct
     usual = _median(distances, counted.ravel(), between_people)
     excess = _median((distances - usual[:, None]).mean(axis=0).reshape(real.shape), counted)
-    # Half of it, since a few walks are a poor guide to the next.
-    return usual, jnp.clip(excess / 2, -_MOST_UNSTEADY, _MOST_UNSTEADY)
+    return usual, jnp.clip(excess, -_MOST_UNSTEADY, _MOST_UNSTEADY)
 
 
 def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
@@ -144,9 +143,11 @@ def measure_closeness(
     """How close each probe, or its mirror image, is to one subject in one view."""
     images, parts = both_ways(model, probes), model.whitening.shape[1]
     shape, view, subject = view.shape, view.ravel(), subject.ravel()
-    allowance = yardstick.unsteadiness[view, subject][None]
-    own = yardstick.between_walks[view].T + allowance
-    people = yardstick.between_people[view].T + allowance
+    unsteadiness = yardstick.unsteadiness[view, subject][None]
+    # Half of it, since a few walks are a poor guide to the next. But somebody who looks steady
+    # may have been seen from where everybody looks alike.
+    own = yardstick.between_walks[view].T + unsteadiness / 2
+    people = yardstick.between_people[view].T + jnp.minimum(unsteadiness / 2, unsteadiness)
 
     def one_way(images: Array) -> tuple[Array, Array]:
         distances = _distances(images, yardstick.centres[view, subject], parts)

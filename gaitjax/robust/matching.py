@@ -15,7 +15,7 @@ class Weighting(NamedTuple):
     """The constants of `robust_errors`."""
 
     floor: float = 0.01  # must be positive
-    distrust: float = 1.0
+    distrust: float = 1.5
     view_cost: float = 1.0
 
 

@@ -21,6 +21,7 @@ _ENOUGH_RIVALS = 10  # beyond so many, it fades
 _CLOSE = -1.5  # `Closeness.whole` of a match that is about as good as own walks
 _LEAST_ISOLATION = 0.04
 _ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
+_MARGIN = 1.1  # on the spread of rehearsals, whose owners the model has seen
 _MOST_REHEARSALS = 512  # templates a view; more would hardly move two moments
 
 
@@ -81,18 +82,18 @@ def fit_strangers(
 
     >>> usual, alike = (fit_strangers(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
     >>> round(float(usual.centre), 2), float(alike.centre)
-    (1.03, 1.5)
+    (1.01, 1.5)
     """
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
-    usual_centre = 0.71 + 0.105 * jnp.log(size) + 0.16 / walks**2
-    usual_spread = 0.16 + 0.75 / (size + 1)
+    usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.87) + 0.16 / walks**2
+    usual_spread = 0.195 + 0.68 / size
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
     centre = jnp.fmax(jnp.nanmedian(roots), usual_centre)
     # From the upper half alone, since doubt draws the lower one out.
-    spread = jnp.sqrt(2 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 2))
+    spread = _MARGIN * jnp.sqrt(2 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 2))
     return Strangers(people, centre, jnp.fmax(spread, usual_spread))
 
 
@@ -151,13 +152,12 @@ def count_people(real: Bool[Array, "subjects size"]) -> tuple[Array, Array]:
 def acceptance_threshold(
     strangers: Strangers, false_accept: Float[ArrayLike, ""]
 ) -> Float[Array, " *views"]:
-    """The score that this share of strangers exceeds, plus a standard error of the law's centre.
+    """The score that this share of strangers exceeds.
 
     >>> law = Strangers(jnp.array(100), jnp.array(0.0), jnp.array(1.0))
     >>> round(float(acceptance_threshold(law, 0.025)) ** 0.5, 2)
-    2.06
+    1.96
     """
     dtype = strangers.centre.dtype
     quantile = -jax.scipy.special.ndtri(jnp.asarray(false_accept).astype(dtype))
-    margin = jax.lax.rsqrt(jnp.maximum(strangers.people, 1).astype(dtype))
-    return (strangers.centre + strangers.spread * (quantile + margin)) ** 2
+    return (strangers.centre + strangers.spread * quantile) ** 2
