@@ -19,7 +19,7 @@ _MOST_COMPARED = 32
 
 
 def _legs(templates: np.ndarray) -> np.ndarray:
-    return reframe_all(templates)[:, -round(_LEGS * templates.shape[1]) :]
+    return templates[:, -round(_LEGS * templates.shape[1]) :]
 
 
 def _differences(legs: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ class Look:
     """What most of some templates look like: the most typical one, and how far others stray."""
 
     def __init__(self, templates: np.ndarray) -> None:
-        legs = _legs(templates[:: -(-len(templates) // _MOST_COMPARED)])
+        legs = _legs(reframe_all(templates[:: -(-len(templates) // _MOST_COMPARED)]))
         pairs = np.array([_differences(legs, one) for one in legs])
         typical = np.median(pairs, axis=1).argmin()
         self._legs = legs[typical]
@@ -41,7 +41,7 @@ class Look:
         self._limit = max(_LEAST_LIMIT, _LIMIT_IN_USUALS * usual)
 
     def strangeness(self, templates: np.ndarray) -> np.ndarray:
-        """Above 1 for a template that this camera is unlikely to have taken."""
+        """Above 1 for a centred template that this camera is unlikely to have taken."""
         return _differences(_legs(templates), self._legs) / self._limit
 
 
@@ -77,16 +77,16 @@ def _free_names(taken: list[str]) -> Iterator[str]:
 
 def assign_cameras(new: Records, known: Records, preferences: list[list[str]]) -> list[str]:
     """Each new clip's camera: the first that it resembles of those it prefers, or a new one."""
-    cameras = Cameras(known)
+    cameras, templates = Cameras(known), reframe_all(new.templates)
     labels = [
         next((camera for camera in order if cameras.strangeness(clip, camera, name) <= 1), "")
-        for clip, name, order in zip(new.templates, new.name, preferences, strict=True)
+        for clip, name, order in zip(templates, new.name, preferences, strict=True)
     ]
     rest = np.flatnonzero([not label for label in labels])
     for name in _free_names(known.cameras):
         if not len(rest):
             break
-        strangeness = Look(new.templates[rest]).strangeness(new.templates[rest])
+        strangeness = Look(templates[rest]).strangeness(templates[rest])
         for row in rest[strangeness <= 1]:
             labels[row] = name
         rest = rest[strangeness > 1]

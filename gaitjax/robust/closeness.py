@@ -103,7 +103,8 @@ def _between_walks(people: People, between_people: Array) -> tuple[Array, Array]
 def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
     white = matmul(cut(centres - view.mean[None], len(view.whitening)), view.whitening)
     lengths = jnp.log(jnp.sum(white**2, axis=-1) + 1e-12) / 2
-    return jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0).mean(axis=0)
+    excess = jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0)
+    return jnp.where(view.present, excess.mean(axis=0), 0)
 
 
 @jax.jit
@@ -162,7 +163,7 @@ def measure_closeness(
 
 def unmeasured_closeness(yardstick: Yardstick, subject: Int[Array, " *probes"]) -> Closeness:
     """For probes from views that the gallery lacks: that of a usual stranger."""
-    isolation = yardstick.isolation.max(axis=0, where=yardstick.centres.any((2, 3)), initial=0)
+    isolation = yardstick.isolation.max(axis=0)
     zero = jnp.zeros(subject.shape, isolation.dtype)
     return Closeness(zero, zero + _STRANGERS_BEST_PARTS, isolation[subject])
 

@@ -16,9 +16,9 @@ from gaitjax.robust.matching import robust_errors
 from gaitjax.robust.model import RobustModel
 
 # A few rivals say little about the deviation of errors, so this one counts as that many more.
-USUAL_DEVIATION, _USUAL_RIVALS = 0.18, 16
+_USUAL_DEVIATION, _USUAL_RIVALS = 0.18, 16
 _ENOUGH_RIVALS = 10  # beyond so many, it fades
-_CLOSE = -1.5  # `Closeness.whole` of a match that is about as good as own walks
+_CLOSE = -1.45  # `Closeness.whole` of a match that is about as good as own walks
 _LEAST_ISOLATION = 0.04
 _ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
 _MARGIN = 1.1  # on the spread of rehearsals, whose owners the model has seen
@@ -37,15 +37,14 @@ class Strangers(NamedTuple):
 def standard_scores(
     errors: Float[ArrayLike, "*probes subjects"],
     rivals: Bool[ArrayLike, "*#probes subjects"] = True,
-    usual_deviation: Float[ArrayLike, " *#probes"] = USUAL_DEVIATION,
 ) -> Float[Array, "*probes subjects"]:
     """`(mean - errors) / deviation`, with both moments taken over all `rivals` but the best.
 
     A coat changes the scale of all errors alike, which this removes. Infinite errors are no
     rivals. The fewer there are, the nearer the deviation is drawn to the usual one.
 
-    >>> standard_scores(jnp.array([1.0, 5.0, 6.0, 7.0]), usual_deviation=1.0).tolist()
-    [5.0, 1.0, 0.0, -1.0]
+    >>> standard_scores(0.18 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
+    [5, 1, 0, -1]
     """
     errors = as_float(errors)
     is_best = jax.nn.one_hot(errors.argmin(axis=-1), errors.shape[-1], dtype=bool)
@@ -55,7 +54,7 @@ def standard_scores(
     mean = jnp.where(count > 0, mean, errors.min(axis=-1))
     squares = jnp.sum(jnp.where(rivals, errors - mean[..., None], 0) ** 2, axis=-1)
     imagined = _USUAL_RIVALS * _ENOUGH_RIVALS / jnp.maximum(count, _ENOUGH_RIVALS)
-    squares += imagined * jnp.asarray(usual_deviation).astype(errors.dtype) ** 2
+    squares += imagined * _USUAL_DEVIATION**2
     deviation = jnp.sqrt(squares / (jnp.maximum(count - 1, 0) + imagined))
     return (mean[..., None] - errors) / deviation[..., None]
 

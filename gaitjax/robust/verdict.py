@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from gaitjax.robust.closeness import Closeness
 from gaitjax.robust.fusion import consensus_weights, fuse_robustly
 from gaitjax.robust.matching import Evidence
-from gaitjax.robust.open_set import USUAL_DEVIATION, Strangers, doubt, standard_scores
+from gaitjax.robust.open_set import Strangers, doubt, standard_scores
 
 _MISFIT_SCALE = 0.1  # about the difference between two walks before one camera
 _SHARED_VARIANCE = 0.5  # of a rival's error, between two views of one walk
@@ -65,7 +65,7 @@ def score_verdict(
 
     Only cameras from which that person is `known` can tell. Without any, no score is left.
     """
-    scores = standard_scores(verdict.errors, verdict.rivals, USUAL_DEVIATION * verdict.narrowing)
+    scores = standard_scores(verdict.errors, verdict.rivals)
     weights = jnp.where(known, verdict.weights, 0)
     doubts = jnp.sum(weights * doubt(closeness), axis=-1, where=weights > 0) / weights.sum(axis=-1)
     trust = jnp.where(weights.any(axis=-1), jnp.exp(-doubts), 1e-6)  # which keeps their order
