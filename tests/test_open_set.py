@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from scipy import ndimage
 
 import gaitjax
 from gaitjax.experiments import cli
@@ -102,7 +103,23 @@ def test_one_person_unlike_the_rest_does_not_draw_strangers(request, source, kin
     change = {"mirrored": np.fliplr, "no shins": lambda gei: reframe(gei[:52], 64)}.get(kind)
     if change:
         odd = dataclasses.replace(odd, templates=np.array(list(map(change, odd.templates))))
-    assert strangers_named(side, odd, size, [0.01], 6) <= 0.02
+    assert strangers_named(side, odd, size, [0.01], 8) <= 0.02
+
+
+def test_the_cleanest_masks_in_a_rough_gallery_do_not_draw_clean_strangers(casia_b):
+    random, front = np.random.default_rng(0), casia_b.take(casia_b.view == 0)
+    people, shares = np.unique(front.subject, return_inverse=True)[1], []
+    for first in range(0, 70, 10):
+        enrolled = (people >= first) & (people < first + 10)
+        blots = 8.7 * ndimage.gaussian_filter(random.normal(size=(114, 64, 64)), (0, 3, 2))
+        blots = 0.7 * (blots[people[enrolled]] + blots[74 : 74 + enrolled.sum()])
+        strength = 0.06 + 0.5 * random.random((74, 1, 1))[people[enrolled]] ** 2
+        holed = front.templates[enrolled] * np.clip(1 - strength * blots, 0, 1)
+        answers = gallery_of(holed, front.subject[enrolled]).identify_walks(
+            front.templates[~enrolled, None]
+        )
+        shares.append(np.mean([answer.identity is not None for answer in answers]))
+    assert np.mean(shares) < 0.01
 
 
 def run(workdir, *settings):

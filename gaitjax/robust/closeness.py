@@ -29,6 +29,8 @@ _COPY_GAP = 6.5  # a walk this close to the others is one of them again, and sho
 _LUCK = 0.3  # no part counts as closer than own walks are by more than this
 _MOST_UNSTEADY = 2.0  # however much one person's walks differ, they earn no more allowance
 _NO_MATCH = 3.0
+_UNSEEN_ISOLATION = 0.3
+_ROUGH_GAP, _STEADY_BY_LUCK, _STEADINESS_COST = 1.7, 0.2, 4.0
 _STRANGERS_BEST_PARTS = 1.0
 
 
@@ -39,7 +41,7 @@ class Yardstick(NamedTuple):
     between_people: Float[Array, "views parts"]
     between_walks: Float[Array, "views parts"]
     unsteadiness: Float[Array, "views subjects"]  # what a person adds to `between_walks`
-    isolation: Float[Array, "views subjects"]  # how much further than is usual from the mean
+    isolation: Float[Array, "views subjects"]  # how unlike the rest a person is; usually 0
 
 
 class Closeness(NamedTuple):
@@ -104,7 +106,15 @@ def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
     white = matmul(cut(centres - view.mean[None], len(view.whitening)), view.whitening)
     lengths = jnp.log(jnp.sum(white**2, axis=-1) + 1e-12) / 2
     excess = jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0)
-    return jnp.where(view.present, excess.mean(axis=0), 0)
+    # Of two or three people, any one may be the odd one without showing it.
+    unseen = _UNSEEN_ISOLATION / jnp.maximum(view.present.sum() - 1, 1).astype(excess.dtype) ** 2
+    return jnp.where(view.present, excess.mean(axis=0) + unseen, 0)
+
+
+def _rare_steadiness(unsteadiness: Array, gap: Array) -> Float[Array, " subjects"]:
+    """Among rough masks, clean ones are a trait too, and one that every clean stranger shares."""
+    roughness = jnp.clip(_ROUGH_GAP - gap.mean(), 0, 1)
+    return _STEADINESS_COST * roughness * jnp.maximum(-unsteadiness - _STEADY_BY_LUCK, 0)
 
 
 @jax.jit
@@ -127,7 +137,8 @@ def fit_yardstick(
             jnp.minimum(between_people, between_walks + _MOST_GAP),
             jnp.minimum(between_walks, between_people - _LEAST_GAP),
             unsteadiness,
-            _isolation(view, centres),
+            _isolation(view, centres)
+            + _rare_steadiness(unsteadiness, between_people - between_walks),
         )
 
     return jax.lax.map(in_view, jnp.arange(templates.shape[1]))

@@ -85,7 +85,7 @@ def fit_strangers(
     """
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
-    usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.87) + 0.16 / walks**2
+    usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.93) + 0.16 / walks**2
     usual_spread = 0.195 + 0.68 / size
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
