@@ -20,6 +20,7 @@ from gaitjax.views.estimate import estimate_view
 
 _WELL_COVERED = 0.9  # of the people; a camera with fewer would leave too many out
 _ROBUST_DEVIATION = 0.13  # of strangers' errors under `robust`, which scores are made for
+_ACROSS_VIEWS = 0.4  # what is left of the deviation of errors within a view
 
 
 @jax.jit
@@ -79,8 +80,8 @@ class OtherViews:
         others &= np.asarray(owner >= 0)[:, None]
         # Few people say little about the deviation, but bound it by their own distance.
         deviation = max(errors[others].std(), errors[others].mean() / 10) if others.any() else 1
-        self._unit = np.float32(_ROBUST_DEVIATION / deviation)
-        scores, best = jax.jit(rehearse)(self._unit * errors, owner)
+        self._unit = np.float32(_ROBUST_DEVIATION / deviation / _ACROSS_VIEWS)
+        scores, best = jax.jit(rehearse)(_ACROSS_VIEWS * self._unit * errors, owner)
         scores *= jnp.exp(-doubt(unmeasured_closeness(fitted.yardstick, best)))
         self.strangers = fit_strangers(scores, *count_people(jnp.asarray(real)))
 
