@@ -130,7 +130,7 @@ def _trials(
 
 def _reduce(config: ConfigDict, pca: Subspace, dim: int, grid: np.ndarray) -> np.ndarray:
     y = project(pca, grid, centre=config.centre)[..., :dim]
-    return np.asarray(unit_length(y) if config.unit_length else y) * grid.any(-1, keepdims=True)
+    return np.asarray(unit_length(y) if config.unit_length else y)
 
 
 def _mean_errors(errors: np.ndarray, split: Split, weights: np.ndarray) -> np.ndarray:

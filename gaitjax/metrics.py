@@ -18,13 +18,16 @@ def ranks(
 ) -> Int[Array, " *probes"]:
     """The place of the true subject, from 1. Ties and NaN count against it.
 
+    A `truth` that is no subject's index, such as -1, comes after them all.
+
     >>> ranks(jnp.array([[0.1, 0.5], [0.3, 0.3]]), jnp.array([0, 0])).tolist()
     [1, 2]
     """
     errors = jnp.asarray(errors)
     truth = jnp.broadcast_to(jnp.asarray(truth), errors.shape[:-1])
     own = jnp.take_along_axis(errors, truth[..., None], axis=-1)
-    return jnp.sum(~(errors > own), axis=-1)
+    enrolled = (truth >= 0) & (truth < errors.shape[-1])
+    return jnp.where(enrolled, jnp.sum(~(errors > own), axis=-1), errors.shape[-1] + 1)
 
 
 @functools.partial(jax.jit, static_argnames="resamples")

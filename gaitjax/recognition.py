@@ -63,7 +63,7 @@ def residual_errors(
 
     `by="subject"` rebuilds `y` from all of a subject's atoms. `by="view"` rebuilds it from each
     view's atoms and takes the best, or the one that `view` indexes where the camera is known.
-    `coef` may come from any grouping of `gallery`.
+    `coef` may come from any grouping of `gallery`. A subject without atoms gets infinity.
 
     >>> gallery = jnp.array([[[[3.0, 0.0]]], [[[0.0, 4.0]]]])
     >>> residual_errors(gallery, jnp.ones((2, 1)), jnp.array([3.0, 4.0])).tolist()
@@ -81,7 +81,10 @@ def residual_errors(
     squared = squared.reshape(len(probes), len(gallery), -1)
     if view is not None and by == "view":
         squared = jnp.take_along_axis(squared, jnp.asarray(view).reshape(-1, 1, 1), axis=2)
-    return _root(squared.min(axis=2)).reshape(*y.shape[:-1], len(gallery))
+    errors = jnp.where(
+        (gallery != 0).any(axis=(1, 2, 3))[None], _root(squared.min(axis=2)), jnp.inf
+    )
+    return errors.reshape(*y.shape[:-1], len(gallery))
 
 
 @jax.jit

@@ -30,6 +30,8 @@ def project(
 ) -> Float[Array, "*batch rank"]:
     """Coordinates of `x`, with all but the first `keep` set to zero. `keep` may be traced.
 
+    An all-zero `x` is padding, and stays zero.
+
     >>> pca = fit_pca(jnp.array([[0.0, 0.0], [3.0, 4.0]]), rank=1)
     >>> round(float(project(pca, jnp.array([3.0, 4.0]))[0]), 3)
     2.5
@@ -38,7 +40,10 @@ def project(
     directions = subspace.directions
     if keep is not None:
         directions = jnp.where((jnp.arange(directions.shape[1]) < keep)[None], directions, 0)
-    return matmul(x - jnp.broadcast_to(subspace.mean, x.shape) if centre else x, directions)
+    if centre:
+        real = (x != 0).any(axis=-1, keepdims=True)
+        x = jnp.where(real, x - jnp.broadcast_to(subspace.mean, x.shape), 0)
+    return matmul(x, directions)
 
 
 @functools.partial(jax.jit, static_argnames="rank")

@@ -2,7 +2,16 @@ import numpy as np
 from hypothesis import given, strategies as st
 from scipy.spatial.distance import cdist
 
-from gaitjax import fuse, group_atoms, nearest_neighbour, residual_errors, solve
+from gaitjax import (
+    fit_pca,
+    fuse,
+    group_atoms,
+    nearest_neighbour,
+    project,
+    ranks,
+    residual_errors,
+    solve,
+)
 
 
 def gallery_and_probes(seed):
@@ -53,3 +62,18 @@ def test_fusion_weighs_cameras_and_skips_missing_ones():
     assert fuse(errors, np.array([[1, 1], [1, 0]], bool)).tolist() == [[5, 3], [1, 2]]
     assert fuse(errors[:1], np.array([4.0, 1.0])).tolist() == [[8, 9]]
     assert fuse(errors[0]).tolist() == [5, 3]
+
+
+def test_an_absent_subject_stays_absent_through_projection_and_coding():
+    gallery, y, _ = gallery_and_probes(0)
+    gallery[3] = 0
+    pca = fit_pca(gallery[gallery.any(axis=-1)] + 1, 5)
+    atoms, y = project(pca, gallery), project(pca, y)
+    assert np.array_equal(atoms.any(axis=-1), gallery.any(axis=-1))
+    errors = residual_errors(atoms, solve(group_atoms(atoms), y).coef, y)
+    assert np.isposinf(errors).all(axis=0).tolist() == [False, False, False, True, False]
+
+
+def test_a_truth_that_is_nobody_is_a_miss():
+    errors = np.tile([3.0, 2.0, 1.0], (3, 1))
+    assert ranks(errors, np.array([2, -1, 3])).tolist() == [1, 4, 4]
