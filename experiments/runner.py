@@ -6,13 +6,17 @@ import platform
 import time
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import jax
 import matplotlib
 from ml_collections import ConfigDict
 
+import gaitjax
 from gaitjax.io.dataset import Dataset
+from gaitjax.io.listing import digest, digest_code
 from gaitjax.io.load import load_dataset
+from gaitjax.io.partition import read_partition
 from gaitjax.io.synthetic import synthetic_dataset
 
 from . import (
@@ -89,11 +93,14 @@ def run(config: ConfigDict, workdir: str | Path) -> Results:
         workdir.mkdir(parents=True, exist_ok=True)
     data = load_data(config)
     versions = {name: metadata.version(name) for name in ("gaitjax", "jax", "jaxlib", "numpy")}
-    about = {
+    about: dict[str, Any] = {
         "config": config.to_dict(),
         "versions": versions | {"python": platform.python_version()},
         "data": {"name": data.name, "templates": len(data), "fingerprint": data.fingerprint()},
     }
+    about["code"] = digest_code(Path(gaitjax.__file__).parent, Path(__file__).parent)
+    if config.split.partition:
+        about["partition"] = digest(read_partition(config.split.partition))
     identity = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:16]
     work = Work(workdir / f"unfinished-{identity}")
     # Names from users' folders are drawn as they are, even with dollar signs in them.

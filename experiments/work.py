@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ class Work:
         self.folder = folder
         self.leads = jax.process_index() == 0
         self.resumed = 0  # pieces that were read back rather than computed
+        self._uses: Counter[str] = Counter()
 
     def map(
         self, name: str, function: Callable[..., Any], shared: Any, rows: Any, piece: int
@@ -47,9 +49,9 @@ class Work:
         """`function(shared, rows)`, given `piece` rows at a time on each device.
 
         `rows` and the result are pytrees whose leaves have one leading entry a row. Rows must not
-        affect each other, and a row of zeros must be harmless: it pads the last piece. `name` must
-        be unique in the run.
+        affect each other, and a row of zeros must be harmless: it pads the last piece.
         """
+        self._uses[name] += 1
         total, devices = len(jax.tree.leaves(rows)[0]), jax.device_count()
         pieces = -(-total // (piece * devices))
         width = -(-total // (pieces * devices)) * devices
@@ -60,7 +62,7 @@ class Work:
         with bar:
             for start in range(0, total, width):
                 part = place(jax.tree.map(functools.partial(_cut, start=start, width=width), rows))
-                path = self.folder / f"{name}-{start}-{width}.npz"
+                path = self.folder / f"{name}-{self._uses[name]}-{start}-{width}.npz"
                 parts.append(self._once(path, sharded, shared, part))
                 bar.update(min(width, total - start))
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:total], *parts)

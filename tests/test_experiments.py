@@ -3,12 +3,15 @@ import dataclasses
 import html.parser
 import json
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from gaitjax.experiments import cli, runner, work
 from gaitjax.experiments.settings import load_config, shipped_configs
 from gaitjax.io.prepared import save_dataset
+
+TWO_METHODS = "structure_sparsity", "--config.methods=nn,structure_sparse"
 
 
 @pytest.fixture
@@ -81,8 +84,7 @@ def test_each_cell_of_a_sweep_is_the_separate_run(run, tmp_path):
             assert cells[eps, dim, fusion, condition] == rank1 or (dim, condition) == (4, "bg")
 
 
-def test_a_killed_run_repeats_no_finished_piece(run, tmp_path, monkeypatch):
-    settings = "structure_sparsity", "--config.methods=nn,structure_sparse"
+def killed(run, monkeypatch, *settings):
     write = work.write_atomically
 
     def die_in_the_second_method(path):
@@ -93,6 +95,31 @@ def test_a_killed_run_repeats_no_finished_piece(run, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
         patch.setattr(work, "write_atomically", die_in_the_second_method)
         run(*settings)
+
+
+@pytest.mark.parametrize("changed", ["code", "partition"])
+def test_pieces_from_other_code_or_people_are_not_read_back(run, tmp_path, monkeypatch, changed):
+    partition, code = tmp_path / "people.json", tmp_path / "package" / "__init__.py"
+    partition.write_text('{"TRAIN_SET": [], "TEST_SET": ["001", "002", "003"]}')
+    code.parent.mkdir()
+    code.write_text("broken = True")
+    monkeypatch.setattr(runner.gaitjax, "__file__", str(code))
+    settings = *TWO_METHODS, f"--config.split.partition={partition}"
+    killed(run, monkeypatch, *settings)
+    file = {"code": code, "partition": partition}[changed]
+    file.write_text(file.read_text().replace("True", "False").replace("003", "004"))
+    assert not any(note.startswith("Resumed") for note in run(*settings)["notes"])
+
+
+def test_work_under_one_name_is_kept_apart(tmp_path):
+    pieces, rows = work.Work(tmp_path), np.arange(4.0)
+    results = [pieces.map("same", function, 2.0, rows, 4) for function in (jnp.add, jnp.multiply)]
+    np.testing.assert_array_equal(results, [rows + 2, rows * 2])
+
+
+def test_a_killed_run_repeats_no_finished_piece(run, tmp_path, monkeypatch):
+    settings = TWO_METHODS
+    killed(run, monkeypatch, *settings)
     resumed = run(*settings)
     assert "Resumed: 1 finished pieces were read back." in resumed["notes"]
     assert not list((tmp_path / "run").glob("unfinished*"))

@@ -68,6 +68,13 @@ def digest(*things: object) -> str:
     return hashlib.sha256(ascii(things).encode()).hexdigest()[:32]
 
 
+def digest_code(*folders: Path) -> str:
+    """Changes with the Python below `folders`, so that stored work never outlives its code."""
+    return digest(
+        [file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))]
+    )
+
+
 def check_file_size(size: int, name: str) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{name} is over the size limit of {MAX_FILE_BYTES >> 20} MiB for a file")

@@ -11,7 +11,7 @@ from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.features import read_features
 from gaitjax.io.journal import Journal
 from gaitjax.io.layouts import Label
-from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, Listing, digest, survey
+from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, Listing, digest, digest_code, survey
 from gaitjax.io.npz import open_npz
 from gaitjax.io.prepared import METADATA, read_prepared, save_dataset
 from gaitjax.io.scratch import scratch_folder
@@ -64,13 +64,6 @@ def _load_npz(source: Path, settings: Preparation) -> Dataset:
     return data
 
 
-def _code_stamp() -> str:
-    """Changes with the code that makes templates, so that an upgrade never reuses stale ones."""
-    package = Path(__file__).parents[1]
-    files = sorted([*package.glob("io/*.py"), *package.glob("silhouettes/*.py")])
-    return digest([file.read_bytes() for file in files])
-
-
 def _build(
     listing: Listing,
     source: Path,
@@ -102,7 +95,8 @@ def _load_cached(
     workers: Workers,
     progress: bool,
 ) -> Dataset:
-    code = _code_stamp()
+    package = Path(__file__).parents[1]
+    code = digest_code(package / "io", package / "silhouettes")
     with cache.entry(digest(source, settings, use), _landmarks(listing, source)) as home:
         result, journal = home / f"{digest(code, listing.stamp())}.npz", home / f"clips-{code}"
         if result.exists():
