@@ -39,22 +39,42 @@ def judge(
     return Outcome((hits & counted).astype(int), counted.astype(int))
 
 
-def percent(subject: np.ndarray, hits: np.ndarray, counts: np.ndarray, seed: int) -> Record:
-    """`rank1` with its 95% interval over subjects, and the number of `probes`."""
+def _wilson_interval(hits: float, count: float) -> tuple[float, float]:
+    """At 95%, as if probes were independent."""
+    middle, reach = (
+        hits + 1.96**2 / 2,
+        1.96 * math.sqrt(hits * (count - hits) / count + 1.96**2 / 4),
+    )
+    return max(middle - reach, 0) / (count + 1.96**2), (middle + reach) / (count + 1.96**2)
+
+
+def percent(
+    subject: np.ndarray, hits: np.ndarray, counts: np.ndarray, seed: int, signed: bool = False
+) -> Record:
+    """`rank1` with its 95% interval, and the number of `probes`. Differences are `signed`."""
     hits, counts = np.bincount(subject, hits), np.bincount(subject, counts)
     probed = counts > 0
     interval = bootstrap_interval(jax.random.key(seed), hits[probed], counts[probed])
-    low, high = (round(100 * bound, 2) for bound in interval.tolist())
+    # Resampling sees no doubt where all subjects did alike, however few their probes.
+    least, most = _wilson_interval(abs(hits.sum()), counts.sum())
+    least, most = (-most, -least) if hits.sum() < 0 else (least, most)
+    if signed and not hits.sum():
+        least = -most
+    low, high = (
+        round(100 * float(x), 2) for x in (min(interval[0], least), max(interval[1], most))
+    )
     rank1 = float(100 * hits.sum() / counts.sum())
     return {"rank1": rank1, "low": low, "high": high, "probes": int(counts.sum())}
 
 
-def by_condition(outcome: Outcome, split: Split, seed: int, subjects: str = "*") -> list[Record]:
+def by_condition(
+    outcome: Outcome, split: Split, seed: int, subjects: str = "*", signed: bool = False
+) -> list[Record]:
     """One record a condition, over the probes of the selected subjects."""
     chosen = select(split.subjects, subjects)[split.truth] & (outcome.counts > 0)
     return [
         {"condition": condition}
-        | percent(split.truth[walks], outcome.hits[walks], outcome.counts[walks], seed)
+        | percent(split.truth[walks], outcome.hits[walks], outcome.counts[walks], seed, signed)
         for condition in split.conditions
         if (walks := chosen & (split.condition == condition)).any()
     ]
@@ -62,7 +82,9 @@ def by_condition(outcome: Outcome, split: Split, seed: int, subjects: str = "*")
 
 def paired_difference(first: Outcome, second: Outcome, split: Split, seed: int) -> list[Record]:
     """`first - second` in points, with an interval from the same resampled subjects."""
-    records = by_condition(Outcome(first.hits - second.hits, first.counts), split, seed)
+    records = by_condition(
+        Outcome(first.hits - second.hits, first.counts), split, seed, signed=True
+    )
     return [{"difference": record.pop("rank1")} | record for record in records]
 
 

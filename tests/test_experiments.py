@@ -6,8 +6,9 @@ import json
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
 
-from gaitjax.experiments import cli, runner, work
+from gaitjax.experiments import cli, runner, scoring, work
 from gaitjax.experiments.settings import load_config, shipped_configs
 from gaitjax.io.prepared import save_dataset
 
@@ -59,6 +60,16 @@ def test_both_solvers_give_one_table_and_a_short_solve_is_counted(run):
     ]
     assert tables[0] == tables[1]
     assert run(*settings, "--config.max_steps=2")["unconverged"] == {"structure_sparse": 41}
+
+
+@pytest.mark.parametrize(("subjects", "hits"), [(20, 2), (1, 2), (20, 1), (5, 0)])
+def test_subjects_who_all_did_alike_still_leave_doubt(subjects, hits):
+    outcome = np.arange(subjects), np.full(subjects, hits), np.full(subjects, 2)
+    record = scoring.percent(*outcome, seed=0)
+    expected = stats.binomtest(subjects * hits, subjects * 2).proportion_ci(method="wilson")
+    np.testing.assert_allclose([record["low"], record["high"]], 100 * np.array(expected), atol=0.02)
+    if not hits:
+        assert scoring.percent(*outcome, seed=0, signed=True)["low"] == -record["high"]
 
 
 def test_dictionaries(run):
