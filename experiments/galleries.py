@@ -33,10 +33,13 @@ def enroll_main(argv: list[str]) -> None:
     add("--walks", default="*", help="which of a tree's walks, such as nm-01..nm-04")
     options = parser.parse_intermixed_args(argv)
 
+    one_source = len(options.source) == 1  # of several, each may hold only some of those asked for
+
     def keep(data: Dataset) -> np.ndarray:
         from .split import select
 
-        return select(data.subject, options.subjects) & select(data.sequence, options.walks)
+        people = select(data.subject, options.subjects, "--subjects" * one_source)
+        return people & select(data.sequence, options.walks, "--walks" * one_source)
 
     result = enroll(
         options.gallery,

@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset
-from gaitjax.io.names import natural_key
+from gaitjax.io.names import as_label, natural_key
 from gaitjax.io.partition import read_partition
 
 from .settings import require
@@ -50,19 +50,26 @@ def arrange(rows: np.ndarray, grid: np.ndarray) -> np.ndarray:
 
 def make_split(data: Dataset, config: ConfigDict) -> Split:
     """Applies `config.split`, and the data set's own protocol where that is silent."""
-    train, test = _choose_subjects(data, config.split)
+    notes: list[str] = []
+    train, test = _choose_subjects(data, config.split, notes)
     tested = np.isin(data.subject, test)
     is_gallery = tested & _gallery_rows(data, config.split)
     is_probe = tested & ~is_gallery
     if config.split.probe_sequences:
-        is_probe &= _selected(data.sequence, config.split.probe_sequences, "probe_sequences")
+        asked = _selected(data.sequence, config.split.probe_sequences, "probe_sequences")
+        is_probe &= asked
+        if (both := asked & is_gallery).any():
+            notes.append(
+                f"These walks are enrolled, and so are no probes: {_few(data.sequence[both])}."
+            )
+    if not (config.split.gallery_sequences or data.protocol.gallery_sequences):
+        notes.append(f"Each person's first walks are enrolled: {_few(data.sequence[is_gallery])}.")
     subjects = _in_order(data.subject[is_gallery])
     require(
         len(subjects) >= 2,
         f"the gallery holds {len(subjects)} of the people, and telling people apart takes 2",
     )
     strangers = is_probe & ~np.isin(data.subject, subjects)
-    notes = []
     if strangers.any():
         notes.append(
             f"{strangers.sum()} probes are left out because their subjects have no gallery walk: "
@@ -109,32 +116,68 @@ def index_grid(places: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.nda
     return grid.reshape(*shape, -1)
 
 
-def select(labels: np.ndarray, selector: str) -> np.ndarray:
-    """Which labels match a comma list of names, globs and inclusive ranges `first..last`."""
-    names, label_of_row = np.unique(labels, return_inverse=True)
-    items = [item.strip() for item in selector.split(",")]
+def _matches(names: list[str], selector: str) -> dict[str, list[int]]:
+    """For each item of a selector, the places of the `names` that it picks."""
+    place = {name: index for index, name in enumerate(names)}
 
-    def matches(name: str, item: str) -> bool:
+    def picked(item: str) -> list[int]:
         first, dots, last = item.partition("..")
-        in_range = dots and natural_key(first)[0] <= natural_key(name)[0] <= natural_key(last)[0]
-        return bool(name == item or in_range or fnmatch.fnmatchcase(name, item))
+        if item in place or not (dots or set(item) & set("*?[")):
+            return [place[item]] if item in place else []
+        low, high = (natural_key(end.strip())[0] for end in (first, last))
+        return [
+            index
+            for index, name in enumerate(names)
+            if (dots and low <= natural_key(name)[0] <= high) or fnmatch.fnmatchcase(name, item)
+        ]
 
-    chosen = [any(matches(str(name), item) for item in items) for name in names]
-    return np.array(chosen, bool)[label_of_row]
+    return {item: picked(as_label(item.strip())) for item in selector.split(",")}
+
+
+def select(labels: np.ndarray, selector: str, option: str = "") -> np.ndarray:
+    """Which labels match a comma list of names, globs and inclusive ranges `first..last`.
+
+    Where a user gave the selector as `option`, each of its items must match something.
+    """
+    names, label_of_row = np.unique(labels, return_inverse=True)
+    chosen = np.zeros(len(names), bool)
+    for item, places in _matches(list(map(str, names)), selector).items():
+        if option and not places:
+            raise InputError(
+                f"{option}: {item!r} matches nothing in the data, which has {_few(labels)} "
+                "(a range is written first..last)"
+            )
+        chosen[places] = True
+    return chosen[label_of_row]
 
 
 def _selected(labels: np.ndarray, selector: str, key: str) -> np.ndarray:
-    """As `select`, but each item that a user lists must match something."""
-    for item in selector.split(","):
-        if not select(labels, item).any():
-            raise InputError(
-                f"config.split.{key}: {item!r} matches nothing in the data, which has "
-                f"{_few(labels)} (a range is written first..last)"
-            )
-    return select(labels, selector)
+    return select(labels, selector, f"config.split.{key}")
 
 
-def _choose_subjects(data: Dataset, split: ConfigDict) -> tuple[np.ndarray, np.ndarray]:
+def _in_partition(everyone: np.ndarray, path: str, notes: list[str]) -> list[np.ndarray]:
+    """Who is for training and who for testing. A data set may hold only some of those listed."""
+
+    def loosely(name: str) -> str:
+        return name.casefold().lstrip("0")
+
+    sets, known = read_partition(path), {loosely(name): name for name in everyone.tolist()}
+    absent = sorted({*sets[0], *sets[1]} - set(everyone.tolist()))
+    for name in absent:
+        require(
+            loosely(name) not in known,
+            f"{path} lists {name!r}, and the data has {known.get(loosely(name))!r}; correct one",
+        )
+    if absent:
+        notes.append(
+            f"The partition lists people who are not in the data: {_few(np.array(absent))}."
+        )
+    return [np.isin(everyone, names) for names in sets]
+
+
+def _choose_subjects(
+    data: Dataset, split: ConfigDict, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
     everyone, custom = _in_order(data.subject), data.protocol
 
     def chosen(key: str) -> np.ndarray:
@@ -144,7 +187,7 @@ def _choose_subjects(data: Dataset, split: ConfigDict) -> tuple[np.ndarray, np.n
     ways = [bool(split.partition), split.seed >= 0, bool(split.test_subjects)]
     require(sum(ways) <= 1, "give only one of config.split.partition, .seed and .test_subjects")
     if split.partition:
-        train, test = (np.isin(everyone, names) for names in read_partition(split.partition))
+        train, test = _in_partition(everyone, split.partition, notes)
         require(test.any(), f"the data has none of the test subjects in {split.partition}")
     elif split.seed >= 0:
         free = np.flatnonzero(~train)

@@ -73,7 +73,7 @@ def training_set(config: ConfigDict, split: Split) -> Labelled:
     )
     train = split.train
     if config.train_sequences:
-        train = train.take(select(train.sequence, config.train_sequences))
+        train = train.take(select(train.sequence, config.train_sequences, "config.train_sequences"))
     else:
         train = train.take(np.isin(train.condition, split.gallery.condition))
     labelled = label(train, split)

@@ -352,6 +352,8 @@ def test_the_commands(tmp_path, walkers, capsys, monkeypatch):
             template,
         )
     gallery, name = tmp_path / "staff.gallery", "$\\x$ <b>\x1b[2J"
+    with pytest.raises(SystemExit, match="'P002' matches nothing"):
+        command("enroll", gallery, tree, "--subjects=p001,P002")
     command("enroll", gallery, tree, "--walks=take1..take2", "--subjects=p001..p009")
     command("enroll", gallery, "--name", name, tree / "p010/take1", tree / "p010/take2")
     command("people", gallery)

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from gaitjax import InputError
+from gaitjax import InputError, load_dataset
 from gaitjax.experiments.settings import load_config
 from gaitjax.experiments.split import make_split, select
 from gaitjax.io.dataset import Protocol
@@ -34,6 +34,9 @@ def test_selectors():
     labels = np.array(["walk2", "walk10", "walk11", "bag", "[a]"])
     assert labels[select(labels, "walk2..walk10, b*")].tolist() == ["walk2", "walk10", "bag"]
     assert labels[select(labels, "[a]")].tolist() == ["[a]"]
+    assert select(np.array(["Zoë", "x"]), " Zoe\u0308", "--who").tolist() == [True, False]
+    with pytest.raises(InputError, match="--who: 'Bag' matches nothing"):
+        select(labels, "bag,Bag", "--who")
 
 
 def test_a_seed_draws_the_test_subjects_and_the_rest_train(noisy_people):
@@ -45,14 +48,31 @@ def test_a_seed_draws_the_test_subjects_and_the_rest_train(noisy_people):
 
 def test_a_partition_file(noisy_people, tmp_path):
     file = tmp_path / "partition.json"
-    file.write_text(json.dumps({"TRAIN_SET": ["001"], "TEST_SET": ["004", "006", "099"]}))
+    file.write_text(json.dumps({"TRAIN_SET": ["001"], "TEST_SET": ["004", "006 ", "099"]}))
     split = split_of(noisy_people, partition=str(file))
     assert split.subjects.tolist() == ["004", "006"] and set(split.train.subject) == {"001"}
+    assert split.notes == ["The partition lists people who are not in the data: 099."]
+    file.write_text(json.dumps({"TRAIN_SET": [], "TEST_SET": ["004", "006", "7"]}))
+    with pytest.raises(InputError, match="lists '7', and the data has '007'"):
+        split_of(noisy_people, partition=str(file))
+
+
+def test_probes_that_are_enrolled_are_left_out_with_a_note(noisy_people):
+    split = split_of(noisy_people, probe_sequences="nm-03,nm-04")
+    assert set(split.sequence) == {"nm-04"} and "no probes: nm-03" in split.notes[0]
+
+
+def test_own_features_with_casia_b_labels_get_its_gallery(noisy_people, tmp_path):
+    data = noisy_people
+    columns = {"subject": data.subject, "sequence": data.sequence, "view": data.view}
+    np.savez(tmp_path / "mine.npz", features=data.templates, **columns)
+    assert set(split_of(load_dataset(tmp_path / "mine.npz")).sequence) == {"bg-01"}
 
 
 def test_without_a_protocol_each_persons_first_walks_are_the_gallery(noisy_people):
     split = split_of(dataclasses.replace(noisy_people, protocol=Protocol()))
     assert set(split.gallery.sequence) == {"bg-01", "nm-01", "nm-02"}
+    assert split.notes == ["Each person's first walks are enrolled: bg-01, nm-01, nm-02."]
 
 
 def test_probes_of_somebody_unenrolled_are_left_out_and_counted(noisy_people):

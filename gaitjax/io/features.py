@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from gaitjax.errors import InputError
-from gaitjax.io.dataset import Dataset
+from gaitjax.io.dataset import Dataset, Protocol
 from gaitjax.io.layouts import ONE_CAMERA, label_rows, own_name
 from gaitjax.io.names import as_label
 
+_CASIA_B_GALLERY = {"nm-01", "nm-02", "nm-03", "nm-04"}
 _NAMES = {
     "features": ("features", "templates", "x"),
     "subject": ("subject", "subjects", "labels", "label", "y"),
@@ -85,4 +86,5 @@ def read_features(arrays: Mapping[str, np.ndarray], path: Path) -> Dataset:
         )
     subject, sequence, condition, view = map(np.array, zip(*labels, strict=True))
     condition = np.array(text.get("condition", condition))
-    return Dataset(templates, subject, sequence, condition, view, own_name(path.name))
+    protocol = Protocol("nm-01..nm-04" * (set(walks) > _CASIA_B_GALLERY))
+    return Dataset(templates, subject, sequence, condition, view, own_name(path.name), protocol)

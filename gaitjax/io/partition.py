@@ -18,6 +18,6 @@ def read_partition(path: str | Path) -> tuple[list[str], list[str]]:
         listed = content.get(key) if isinstance(content, dict) else None
         if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
             raise InputError(f'{path} needs {key} as a list of quoted names, such as ["001"]')
-        return [as_label(name) for name in listed]
+        return [as_label(name.strip()) for name in listed]
 
     return names("TRAIN_SET"), names("TEST_SET")
