@@ -91,6 +91,8 @@ def channels(*planes):
         (lambda m: channels(0, 0, 0, m * 255), "{}.png"),
         (lambda m: channels(255, 255, 255, m * 255), "{}.png"),
         (lambda m: channels(m * 128, 0, 0), "{}.png"),
+        (lambda m: channels(200 * (np.arange(60) < 33)[:, None], 9, 9, m * 255), "{}.png"),
+        (lambda m: channels(*3 * [m * 255], np.pad(np.full((58, 78), 255), 1)), "{}.png"),
         (lambda m: Image.fromarray(m * np.uint16(65535)), "{}.png"),
         (lambda m: Image.fromarray(m.astype(np.uint16)), "{}.png"),
         (lambda m: grey(~m), "{}.png"),
@@ -99,6 +101,20 @@ def channels(*planes):
 )
 def test_every_lossless_encoding(tmp_path, clean, image, name):
     assert_same(load(save_tree(tmp_path, image=image, name=name)), clean)
+
+
+@pytest.mark.parametrize("kind", ["png", "tif", "webp"])
+def test_an_image_that_is_stored_sideways(tmp_path, kind):
+    exif = Image.Exif()
+    exif[274] = 6
+    gei_image().rotate(90).save(tmp_path / f"a.{kind}", exif=exif, lossless=True)
+    np.testing.assert_allclose(load_clip(tmp_path / f"a.{kind}").gei * 255, gei_image(), atol=1e-3)
+
+
+def test_a_few_speckled_masks_are_no_geis(tmp_path):
+    masks = walk(frames=10).repeat(4, axis=1).repeat(4, axis=2)
+    holed = masks & (np.random.default_rng(0).random(masks.shape) < 0.7)
+    assert load_clip(save_clip(tmp_path, holed)).frames == 10
 
 
 def test_jpeg_frames(tmp_path, clean):

@@ -5,7 +5,7 @@ import re
 
 import kornia_rs
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from gaitjax.io import skips
 from gaitjax.io.framing import reframe
@@ -13,6 +13,7 @@ from gaitjax.io.framing import reframe
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
 _GREY_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08\x00", re.DOTALL)  # 8 bits a pixel
 _MAX_PIXELS = 2**26  # twice an 8K frame
+_CUT_OUT = 0.9  # a figure fills less of its bounding box
 _GREY = 0.15  # levels this far from both black and white, as a share of the range, are grey
 
 
@@ -23,16 +24,17 @@ def _check_size(width: int, height: int) -> None:
 
 def _decode(data: bytes, as_mask: bool) -> np.ndarray:
     try:
-        if header := _GREY_PNG.match(data):
+        if (header := _GREY_PNG.match(data)) and b"eXIf" not in data:
             # What the public sets consist of. Pillow takes seven times as long over it.
             width, height = map(int.from_bytes, header.groups())
             _check_size(width, height)
             return kornia_rs.io.decode_image_png_u8(data, (height, width), "mono")[..., 0]
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         _check_size(*image.size)
+        ImageOps.exif_transpose(image, in_place=True)
         if as_mask and image.mode == "P" and image.getcolors(2):
             return np.asarray(image)  # the indices, since two colours may be equally bright
-        return _levels(image)
+        return _levels(image, as_mask)
     except Image.DecompressionBombError as error:
         raise skips.Unusable(skips.TOO_LARGE) from error
     except (skips.Unusable, MemoryError):
@@ -41,7 +43,7 @@ def _decode(data: bytes, as_mask: bool) -> np.ndarray:
         raise skips.Unusable(skips.DAMAGED) from error
 
 
-def _levels(image: Image.Image) -> np.ndarray:
+def _levels(image: Image.Image, as_mask: bool) -> np.ndarray:
     """One channel that tells the walker from the ground."""
     if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
         return np.asarray(image)
@@ -51,6 +53,9 @@ def _levels(image: Image.Image) -> np.ndarray:
     visible = grey[alpha > 0]
     if not visible.size or visible.min() == visible.max():
         return alpha  # one colour on a clear ground
+    box = np.count_nonzero(alpha.any(axis=0)) * np.count_nonzero(alpha.any(axis=1))
+    if as_mask and visible.size < _CUT_OUT * box:
+        return alpha  # the walker in their own colours, not a mask with a clear margin
     return (grey * (alpha / np.float32(255))).astype(np.uint8)
 
 
@@ -135,6 +140,9 @@ def looks_photographed(data: bytes) -> bool:
 def looks_averaged(data: bytes) -> bool:
     """Whether an image is a GEI and not a single silhouette."""
     try:
+        levels = _decode(data, as_mask=False)
+        if np.isin(levels, [levels.min(), levels.max()]).all():
+            return False  # shrinking would turn its speckle to grey
         gei = decode_gei(data, 64)
     except skips.Unusable:
         return False
