@@ -16,6 +16,8 @@ einsum = functools.partial(jnp.einsum, precision="highest")
 def as_float(x: ArrayLike) -> Array:
     """`x` in its own precision if that is float32 or float64, and otherwise in float32."""
     x = jnp.asarray(x)
+    if jnp.iscomplexobj(x):
+        raise ValueError("complex input is not supported; its imaginary part would be lost")
     return x if x.dtype == jnp.float64 else x.astype(jnp.float32)
 
 
@@ -46,6 +48,12 @@ def cholesky_solve(lower: Float[Array, "n n"], right: Float[Array, "n k"]) -> Fl
 def qr(matrix: Float[Array, "n m"]) -> tuple[Float[Array, "n k"], Float[Array, "k m"]]:
     q, r = jnp.linalg.qr(matrix)
     return q, r
+
+
+@_one_at_a_time
+def triangular_factor(matrix: Float[Array, "n m"]) -> Float[Array, "k m"]:
+    """The second half of `qr`, for less work."""
+    return jnp.linalg.qr(matrix, mode="r")
 
 
 @_one_at_a_time

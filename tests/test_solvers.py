@@ -143,6 +143,30 @@ def test_badly_conditioned_features(solver):
 
 
 @both
+@given(seed=st.integers(0, 10_000))
+def test_the_units_of_features_do_not_matter(solver, seed):
+    atoms, y = random_problem(11)
+    scales = 10.0 ** np.random.default_rng(seed).uniform(-6, 6, 12)
+    solution = solver(atoms * scales, y * scales)
+    assert solution.converged.all()
+    np.testing.assert_allclose(rebuild(atoms, solution.coef), y, atol=1e-4)
+    assert excess(solution.coef[0]) == pytest.approx(clarabel_optimum(atoms, y[0]), rel=1.1e-3)
+
+
+def test_a_large_feature_hides_no_other():
+    solution = solve(np.array([[[1e6, 0]], [[0, 1]]]), np.array([0.0, 1]))
+    np.testing.assert_allclose(solution.coef, [[0], [1]], atol=1e-6)
+
+
+@both
+def test_complex_input_is_refused(solver):
+    atoms, y = random_problem(0)
+    for arguments in [(atoms * 1j, y), (atoms, y * 1j), (factorize(atoms), y * 1j)]:
+        with pytest.raises(ValueError, match="complex"):
+            solver(*arguments)
+
+
+@both
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_bad_probe_leaves_the_others_untouched(solver, poison):
     atoms, y = random_problem(12, probes=70)

@@ -96,7 +96,7 @@ def _solve(
     max_steps: ArrayLike,
 ) -> Solution:
     groups, size, dim = dictionary.atoms.shape
-    y, eps, tol = (jnp.asarray(x).astype(dictionary.atoms.dtype) for x in (y, eps, tol))
+    y, eps, tol = (as_float(x).astype(dictionary.atoms.dtype) for x in (y, eps, tol))
     if y.ndim < 1 + joint or y.shape[-1] != dim:
         wanted = f"[..., {'cameras, ' * joint}{dim}]"
         raise ValueError(f"y must have shape {wanted} to match the atoms, not {y.shape}")

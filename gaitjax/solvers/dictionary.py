@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from gaitjax.linalg import as_float, matmul, svd
+from gaitjax.linalg import as_float, matmul, svd, triangular_factor
 
 _NARROWED_FROM_ENTRIES = 200_000  # below this, compiling another width takes longer than it saves
 
@@ -36,18 +36,38 @@ def factorize(atoms: Float[ArrayLike, "groups size dim"]) -> Dictionary:
     rows = jax.lax.stop_gradient(atoms).swapaxes(0, 1).reshape(size * groups, dim)
     finite = jnp.isfinite(rows).all()
     rows = jnp.where(finite, rows, 0)  # LAPACK need not terminate on NaN
-    _, values, directions = svd(jnp.linalg.qr(rows, mode="r") if len(rows) > dim else rows)
-    spanned = values > 2 * max(8, len(values) ** 0.5) * jnp.finfo(atoms.dtype).eps * values[0]
-    whitener = directions.T * jnp.where(spanned, 1 / values, 0)[None]
+    whitener = _whitener(triangular_factor(rows) if len(rows) > dim else rows)
 
     # Rounding leaves the columns slightly skew; each Newton step squares the error.
     def straighten(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         basis, whitener = state
-        correction = 1.5 * jnp.eye(len(values), dtype=atoms.dtype) - matmul(basis.T, basis) / 2
+        correction = 1.5 * jnp.eye(basis.shape[1], dtype=atoms.dtype) - matmul(basis.T, basis) / 2
         return matmul(basis, correction), matmul(whitener, correction)
 
     basis, whitener = jax.lax.fori_loop(0, 2, straighten, (matmul(rows, whitener), whitener))
     return Dictionary(atoms, basis.reshape(size, groups, -1), jnp.where(finite, whitener, jnp.nan))
+
+
+def _whitener(rows: Float[Array, "rank dim"]) -> Float[Array, "dim rank"]:
+    """Makes the columns of `rows @ whitener` orthonormal, or zero past the rank."""
+
+    def inverse_root(matrix: Array) -> tuple[Array, Array]:
+        _, values, directions = svd(matrix)
+        spanned = values > 2 * max(8, len(values) ** 0.5) * jnp.finfo(rows.dtype).eps * values[0]
+        return directions.T * jnp.where(spanned, 1 / values, 0)[None], spanned.sum()
+
+    plain, rank = inverse_root(rows)
+    peaks = jnp.abs(rows).max(axis=0)
+    features = jnp.count_nonzero(peaks)
+
+    def equilibrated() -> Array:
+        """A feature in large units can hide the others below rounding error."""
+        scale = jnp.where(peaks > 0, peaks, 1)
+        whitener, scaled_rank = inverse_root(rows / scale[None])
+        # Short of full rank, units decide which part of a probe is fitted, so they must stay.
+        return jnp.where(scaled_rank == features, whitener / scale[:, None], plain)
+
+    return jax.lax.cond((rank < features) & (features <= len(rows)), equilibrated, lambda: plain)
 
 
 def call_narrowed(function: Callable[..., Any], dictionary: Dictionary, *args: Any) -> Any:
