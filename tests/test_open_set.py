@@ -11,6 +11,8 @@ from scipy import ndimage
 import gaitjax
 from gaitjax.experiments import cli
 from gaitjax.experiments.benchmarks.wrong_names import gallery_of
+from gaitjax.gallery.records import Records
+from gaitjax.gallery.store import Stored
 from gaitjax.io.framing import reframe
 from gaitjax.robust import fit_robust
 from gaitjax.robust.closeness import fit_yardstick, measure_closeness
@@ -103,7 +105,7 @@ def test_one_person_unlike_the_rest_does_not_draw_strangers(request, source, kin
     change = {"mirrored": np.fliplr, "no shins": lambda gei: reframe(gei[:52], 64)}.get(kind)
     if change:
         odd = dataclasses.replace(odd, templates=np.array(list(map(change, odd.templates))))
-    assert strangers_named(side, odd, size, [0.01], 8) <= 0.02
+    assert strangers_named(side, odd, size, [0.01], 12) <= 0.02
 
 
 def test_the_cleanest_masks_in_a_rough_gallery_do_not_draw_clean_strangers(casia_b):
@@ -120,6 +122,24 @@ def test_the_cleanest_masks_in_a_rough_gallery_do_not_draw_clean_strangers(casia
         )
         shares.append(np.mean([answer.identity is not None for answer in answers]))
     assert np.mean(shares) < 0.01
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("cohort", [0, 24])
+def test_a_small_group_from_one_camera(real_data, size, cohort):
+    data = gaitjax.load_dataset(real_data / "casia-b-gei.zip")
+    number, named, strangers = data.subject.astype(int), [], []
+    for first, view in zip(range(25, 65, 4), range(0, 180, 18), strict=True):
+        seen, group = data.view == view, (number >= first) & (number < first + size)
+        records = Records.of(data.take(seen & group & np.isin(data.sequence, WALKS)))
+        if cohort:
+            records = records.merge(Records.of(data.take(seen & (number <= cohort)), cohort=True))
+        probed = seen & np.isin(data.sequence, ["nm-05", "nm-06"]) & (number > 24) & (number < 75)
+        answers = gaitjax.Gallery(Stored(records, {})).identify_walks(data.templates[probed, None])
+        given = np.array([answer.identity or "" for answer in answers])
+        named.append(np.mean((given == data.subject[probed])[group[probed]]))
+        strangers.append(np.mean(given[~group[probed]] != ""))
+    assert np.mean(named) >= (0.85 if size == 4 else 0.7) and np.mean(strangers) <= 0.02
 
 
 def run(workdir, *settings):

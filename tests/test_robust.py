@@ -55,6 +55,8 @@ def errors_by_definition(gallery, cohort, probe):
         ways = facing([np.mean(person, axis=0) for person in walks])
         walks = [[t[:, ::way] for t in p] for p, way in zip(walks, ways, strict=True)]
         centres = [np.mean(person, axis=0) for person in walks[: len(gallery)]]
+        others = np.array([np.mean(person, axis=0) for person in walks[len(gallery) :]])
+        scarcity = 384 / sum(map(len, walks[: len(gallery)]))
         mean, lengths, logs = np.mean(centres, axis=0), [], []
         for part in range(15):
             rows = slice(part, part + 2)
@@ -67,10 +69,11 @@ def errors_by_definition(gallery, cohort, probe):
             streaks = np.eye(16) + 0.8**4 * (np.eye(16, k=8) + np.eye(16, k=-8))
             covariance = (
                 shares.walks * scatter(within)
-                + shares.people * scatter(offsets)
+                + shares.people
+                * scatter([*offsets, *(others - others.mean(axis=0))[:, rows].reshape(-1, 16)])
                 + shares.widening * scatter([image[rows].ravel() for image in grown])
                 + shares.sliding * scatter([image[rows].ravel() for image in slid])
-                + shares.noise * 384 / len(within) * (np.eye(16) + shares.streaks * streaks)
+                + shares.noise * scarcity * (np.eye(16) + shares.streaks * streaks)
             )
             metric = np.linalg.inv(covariance) * np.linalg.det(covariance) ** (1 / 16)
             for way in (1, -1):

@@ -42,6 +42,7 @@ class Yardstick(NamedTuple):
     between_walks: Float[Array, "views parts"]
     unsteadiness: Float[Array, "views subjects"]  # what a person adds to `between_walks`
     isolation: Float[Array, "views subjects"]  # how unlike the rest a person is; usually 0
+    roughness: Float[Array, " views"]  # from 0, to 1 if walks differ nearly as much as people
 
 
 class Closeness(NamedTuple):
@@ -106,15 +107,7 @@ def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
     white = matmul(cut(centres - view.mean[None], len(view.whitening)), view.whitening)
     lengths = jnp.log(jnp.sum(white**2, axis=-1) + 1e-12) / 2
     excess = jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0)
-    # Of two or three people, any one may be the odd one without showing it.
-    unseen = _UNSEEN_ISOLATION / jnp.maximum(view.present.sum() - 1, 1).astype(excess.dtype) ** 2
-    return jnp.where(view.present, excess.mean(axis=0) + unseen, 0)
-
-
-def _rare_steadiness(unsteadiness: Array, gap: Array) -> Float[Array, " subjects"]:
-    """Among rough masks, clean ones are a trait too, and one that every clean stranger shares."""
-    roughness = jnp.clip(_ROUGH_GAP - gap.mean(), 0, 1)
-    return _STEADINESS_COST * roughness * jnp.maximum(-unsteadiness - _STEADY_BY_LUCK, 0)
+    return excess.mean(axis=0)
 
 
 @jax.jit
@@ -132,13 +125,20 @@ def fit_yardstick(
         centres = jnp.where(facing < 0, people.centres[..., ::-1], people.centres)
         between_people = _between_people(people, len(view.whitening))
         between_walks, unsteadiness = _between_walks(people, between_people)
+        roughness = jnp.clip(_ROUGH_GAP - (between_people - between_walks).mean(), 0, 1)
+        # Among rough masks, clean ones are a trait too, and one that every clean stranger shares.
+        steadiness = roughness * jnp.maximum(-unsteadiness - _STEADY_BY_LUCK, 0)
+        # Of two or three people, one may be odd and show it only by making the others look steady.
+        rivals = jnp.maximum(view.present.sum() - 1, 1).astype(centres.dtype)
+        unseen = jnp.where(people.real.sum(axis=1).max() > 1, 1 - roughness, 1) / rivals**2
+        isolation = _isolation(view, centres) + _STEADINESS_COST * steadiness
         return Yardstick(
             centres,
             jnp.minimum(between_people, between_walks + _MOST_GAP),
             jnp.minimum(between_walks, between_people - _LEAST_GAP),
             unsteadiness,
-            _isolation(view, centres)
-            + _rare_steadiness(unsteadiness, between_people - between_walks),
+            jnp.where(view.present, isolation + _UNSEEN_ISOLATION * unseen, 0),
+            roughness,
         )
 
     return jax.lax.map(in_view, jnp.arange(templates.shape[1]))

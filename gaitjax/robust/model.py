@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from gaitjax.linalg import as_float, cholesky, cholesky_solve, einsum, matmul, unit_length
 from gaitjax.robust.parts import cut, sliding, to_grid, widening, working_grid
-from gaitjax.robust.people import face_one_way, mean_of
+from gaitjax.robust.people import People, face_one_way, mean_of
 
 
 class Variation(NamedTuple):
@@ -48,8 +48,9 @@ def fit_robust(
     The `S_k` are the scatter matrices that `Variation` names, and a subject is the mean of their
     templates, once these are centred and face one way. All-zero templates are padding. The
     `cohort` holds other people, best with their bags and coats, in the gallery's order of views;
-    it adds to the scatter between walks.
-    Scatter from few templates is unreliable, so with `n < 384` in a view, noise grows by `384 / n`.
+    it adds to the scatter between walks and between people.
+    Scatter from few templates is unreliable, so with `n < 384` enrolled in a view, noise grows by
+    `384 / n`.
 
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
     >>> fit_robust(gallery).enrolled.shape
@@ -83,15 +84,22 @@ def fit_robust(
         people = face_one_way([to_grid(group[:, view], grid) for group in groups])
         centres, present = people[0].centres, people[0].present
         mean = mean_of(centres, present)
-        offsets = cut(jnp.where(present[:, None, None], centres - mean[None], 0), parts)
+        offsets = _offsets(people[0], mean, parts)
         walks = cut(jnp.concatenate([p.deviations.reshape(-1, *grid) for p in people]), parts)
-        templates = jnp.concatenate([p.real.ravel() for p in people]).sum()
+        templates = people[0].real.sum()
         scarcity = _AMPLE / jnp.clip(templates, 1, _AMPLE).astype(gallery.dtype)
-        kinds = [walks, offsets, cut(widening(centres), parts), cut(sliding(centres), parts)]
+        # A few enrolled alone would have the very traits that tell them apart whitened away.
+        others = [_offsets(p, mean_of(p.centres, p.present), parts) for p in people[1:]]
+        traits = jnp.concatenate([offsets, *others], axis=1)
+        kinds = [walks, traits, cut(widening(centres), parts), cut(sliding(centres), parts)]
         whitening = _whitening(kinds, shares, scarcity * noise)
         return RobustModel(mean, whitening, unit_length(matmul(offsets, whitening)), present)
 
     return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
+
+
+def _offsets(people: People, mean: Array, parts: int) -> Float[Array, "parts subjects dim"]:
+    return cut(jnp.where(people.present[:, None, None], people.centres - mean[None], 0), parts)
 
 
 def _whitening(

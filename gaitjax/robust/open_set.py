@@ -21,7 +21,7 @@ _ENOUGH_RIVALS = 10  # beyond so many, it fades
 _CLOSE = -1.45  # `Closeness.whole` of a match that is about as good as own walks
 _LEAST_ISOLATION = 0.04
 _ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
-_MARGIN = 1.1  # on the spread of rehearsals, whose owners the model has seen
+_MARGIN = 1.05  # on the spread of rehearsals, whose owners the model has seen
 _MOST_REHEARSALS = 512  # templates a view; more would hardly move two moments
 
 
@@ -71,11 +71,15 @@ def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
 
 @jax.jit
 def fit_strangers(
-    scores: Float[ArrayLike, " rehearsals"], people: ArrayLike, walks: ArrayLike
+    scores: Float[ArrayLike, " rehearsals"],
+    people: ArrayLike,
+    walks: ArrayLike,
+    roughness: ArrayLike = 0.0,
 ) -> Strangers:
     """The law for a gallery of so many `people` with so many `walks` each.
 
     `scores` are the best ones of enrolled templates that played strangers, and NaN for padding.
+    Lookalikes are commoner the greater the `roughness` of its `Yardstick`.
     A few people can by luck look very unlike each other, so neither moment may fall below what is
     usual for a gallery of this size: the gallery can only make the threshold stricter.
 
@@ -86,13 +90,14 @@ def fit_strangers(
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
     usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.93) + 0.16 / walks**2
-    usual_spread = 0.195 + 0.68 / size
+    usual_spread = 0.195 + jnp.maximum(0.68 / size, 0.06 * jnp.asarray(roughness))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
     centre = jnp.fmax(jnp.nanmedian(roots), usual_centre)
-    # From the upper half alone, since doubt draws the lower one out.
-    spread = _MARGIN * jnp.sqrt(2 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 2))
+    # From the upper half alone, since doubt draws the lower one out, and by the fourth moment,
+    # since lookalikes make its tail heavy.
+    spread = _MARGIN * (2 / 3 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 4)) ** 0.25
     return Strangers(people, centre, jnp.fmax(spread, usual_spread))
 
 
@@ -136,7 +141,8 @@ def calibrate(
         alone, measures = jax.tree.map(lambda leaf: leaf[view][None], (model, yardstick))
         scores, best = rehearse(robust_errors(alone, probes), owner)
         closeness = measure_closeness(alone, measures, probes, jnp.zeros_like(best), best)
-        return fit_strangers(scores * jnp.exp(-doubt(closeness)), *count_people(real))
+        scores *= jnp.exp(-doubt(closeness))
+        return fit_strangers(scores, *count_people(real), yardstick.roughness[view])
 
     return jax.lax.map(in_view, jnp.arange(templates.shape[1]))
 
