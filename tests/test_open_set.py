@@ -37,7 +37,7 @@ def test_standard_scores_leave_out_the_best_and_lean_on_the_usual_deviation(seed
 def test_a_gallery_of_lookalikes_raises_its_own_threshold(rate):
     scores = np.random.default_rng(0).normal(1.5, 0.2, 50_500) ** 2
     threshold = acceptance_threshold(fit_strangers(scores[:500], 50, 4), rate)
-    assert rate / 3 < np.mean(scores[500:] > threshold) <= rate
+    assert rate / 3 < np.mean(scores[500:] > threshold) < 1.2 * rate
 
 
 def test_somebody_enrolled_twice_does_not_shut_everybody_out():

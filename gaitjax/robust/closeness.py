@@ -28,6 +28,7 @@ _LEAST_GAP, _MOST_GAP = 1.9, 2.4  # between people, over between walks
 _COPY_GAP = 6.5  # a walk this close to the others is one of them again, and shows no variation
 _LUCK = 0.3  # no part counts as closer than own walks are by more than this
 _MOST_UNSTEADY = 2.0  # however much one person's walks differ, they earn no more allowance
+_ROUGH_LUCK = 0.5
 _NO_MATCH = 3.0
 _UNSEEN_ISOLATION = 0.3
 _ROUGH_GAP, _STEADY_BY_LUCK, _STEADINESS_COST = 1.7, 0.2, 4.0
@@ -160,6 +161,9 @@ def measure_closeness(
     # may have been seen from where everybody looks alike.
     own = yardstick.between_walks[view].T + unsteadiness / 2
     people = yardstick.between_people[view].T + jnp.minimum(unsteadiness / 2, unsteadiness)
+
+    # Among rough masks a stranger comes close by chance more often.
+    people -= _ROUGH_LUCK * yardstick.roughness[view][None]
 
     def one_way(images: Array) -> tuple[Array, Array]:
         distances = _distances(images, yardstick.centres[view, subject], parts)

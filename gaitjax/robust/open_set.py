@@ -90,7 +90,7 @@ def fit_strangers(
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
     usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.93) + 0.16 / walks**2
-    usual_spread = 0.195 + jnp.maximum(0.68 / size, 0.06 * jnp.asarray(roughness))
+    usual_spread = 0.195 + jnp.maximum(0.68 / size, 0.085 * jnp.asarray(roughness))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
