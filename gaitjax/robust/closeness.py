@@ -28,11 +28,13 @@ _LEAST_GAP, _MOST_GAP = 1.9, 2.4  # between people, over between walks
 _COPY_GAP = 6.5  # a walk this close to the others is one of them again, and shows no variation
 _LUCK = 0.3  # no part counts as closer than own walks are by more than this
 _MOST_UNSTEADY = 2.0  # however much one person's walks differ, they earn no more allowance
-_ROUGH_LUCK = 0.5
-_NO_MATCH = 3.0
-_UNSEEN_ISOLATION = 0.3
-_ROUGH_GAP, _STEADY_BY_LUCK, _STEADINESS_COST = 1.7, 0.2, 4.0
-_STRANGERS_BEST_PARTS = 1.0
+_ROUGH_GAP = 1.7  # below this gap masks count as rough, and fully so 1 below it
+_ROUGH_LUCK = 0.5  # how much closer a stranger then comes by chance
+_STEADY_BY_LUCK = 0.2  # less steadiness than this sets nobody apart
+_NO_MATCH = 3.0  # for an empty part
+_STRANGERS_BEST_PARTS = 1.0  # the median of `Closeness.best_parts` over strangers
+# Added to a person's isolation: for each unit of steadiness among rough masks, and in a pair.
+_STEADINESS_COST, _UNSEEN_ISOLATION = 4.0, 0.3
 
 
 class Yardstick(NamedTuple):
@@ -161,8 +163,6 @@ def measure_closeness(
     # may have been seen from where everybody looks alike.
     own = yardstick.between_walks[view].T + unsteadiness / 2
     people = yardstick.between_people[view].T + jnp.minimum(unsteadiness / 2, unsteadiness)
-
-    # Among rough masks a stranger comes close by chance more often.
     people -= _ROUGH_LUCK * yardstick.roughness[view][None]
 
     def one_way(images: Array) -> tuple[Array, Array]:
