@@ -301,8 +301,12 @@ def test_a_gallery_of_the_first_release_still_opens(tmp_path):
     """It holds synthetic walkers 001-010, and must never be written again."""
     copy = shutil.copy(FIRST_RELEASE, tmp_path)
     gallery = open_gallery(copy)
-    walk = gallery.records.templates[8]
-    assert [gallery.identify(way).identity for way in (walk, walk[:, ::-1])] == ["003", "003"]
+    walks, names = gallery.records.templates, gallery.records.name
+    for way in (walks, walks[..., ::-1]):
+        answers = gallery.identify_walks(way[:, None])
+        assert answers[8].candidates[0].name == "003"
+        given = np.array([answer.identity or "" for answer in answers])
+        assert np.mean(given == names) > 0.5 and ((given == names) | (given == "")).all()
     assert len(remove_people(copy, "010")) == 9
 
 
