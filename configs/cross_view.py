@@ -1,33 +1,43 @@
 """The learned method on the cross-view protocols with small, medium and large training sets."""
 
-import dataclasses
+from typing import Any
 
 from ml_collections import ConfigDict
 
+from gaitjax import methods
 from gaitjax.configs import base, view_transform
-from gaitjax.errors import InputError
-from gaitjax.learned import CrossViewSettings
+from gaitjax.errors import require
 
 # The training subjects, and enough walkers to leave 24 for testing. The empty selector takes the
 # data set's own, which on CASIA-B are 001..024.
-_PROTOCOLS = {"st": ("", 36), "mt": ("001..062", 86), "lt": ("001..074", 98)}
+_SPLITS = {"st": ("", 36), "mt": ("001..062", 86), "lt": ("001..074", 98)}
+_GIVEN = "learned_given_views"
 
 
-def get_config(protocol: str = "st") -> ConfigDict:
-    config = view_transform.add_view_matching(base.get_config("cross_view"))  # the paper's method
-    return add_learned(config, protocol)
+def get_config(split: str = "st") -> ConfigDict:
+    config = base.get_config("cross_view", "cross_view", "gei_lda_tsvd,learned")
+    config.variants = _variants
+    config.rows = lambda results: [row for row in results.rows if row["method"] != _GIVEN]
+    return add_learned(view_transform.add_view_matching(config), split)
 
 
-def add_learned(config: ConfigDict, protocol: str) -> ConfigDict:
-    """Adds the protocol's split and the fields of `CrossViewSettings`. See docs/learned.md."""
-    if protocol not in _PROTOCOLS:
-        raise InputError(f"the protocol must be one of {', '.join(_PROTOCOLS)}, not {protocol!r}")
-    config.split.train_subjects, config.data.subjects = _PROTOCOLS[protocol]
-    settings = dataclasses.asdict(CrossViewSettings())
-    layout = settings.pop("layout")
-    config.learned = ConfigDict(settings)
-    config.image_size = layout["size"]
-    config.strips = layout["strips"]
-    config.descriptors = ",".join(layout["descriptors"])
-    config.frequency = False  # add the frequency feature, which needs frames
+def add_learned(config: ConfigDict, split: str) -> ConfigDict:
+    """Adds a standard split, and the learned method's settings. See docs/learned.md."""
+    require(split in _SPLITS, f"the variant must be one of {', '.join(_SPLITS)}, not {split!r}")
+    config.split.train_subjects, config.data.subjects = _SPLITS[split]
+    own = base.defaults(methods.learned)
+    config.image_size = own.pop("size")
+    config.update({key: own.pop(key) for key in ("strips", "descriptors", "frequency")})
+    config.learned = ConfigDict(own)
     return config
+
+
+def _variants(settings: Any) -> list[base.Choice]:
+    variants = base.listed_methods(settings, but=["learned"])
+    if "learned" in base.names(settings["methods"]):
+        size = settings["image_size"]
+        variants += [
+            base.variant("learned", name, {"method": name}, size=size, given_views=name == _GIVEN)
+            for name in ("learned", _GIVEN)
+        ]
+    return variants

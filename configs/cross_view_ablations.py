@@ -1,11 +1,42 @@
 """What each ingredient of the learned method earns, on a protocol of cross_view."""
 
+from typing import Any
+
 from ml_collections import ConfigDict
 
 from gaitjax.configs import base, cross_view
 
+# The settings that take each ingredient away.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "nothing": {},
+    "edges": {"descriptors": "pixels"},
+    "fine": {"descriptors": "coarse"},
+    "coarse": {"descriptors": "fine"},
+    "strips": {"strips": 1},
+    "warps": {"people": 0},
+    "closed_form": {"closed_form": False},
+    "training": {"steps": 0},
+    "hidden_layer": {"units": 0},
+    "sharing": {"sharing": 0.0},
+    "blend": {"blend": 0.0},
+    "borrow": {"borrow": 0.0},
+    "noise": {"noise": 0.0},
+}
 
-def get_config(protocol: str = "st") -> ConfigDict:
-    config = cross_view.add_learned(base.get_config("cross_view_ablations"), protocol)
-    config.without = ""  # a comma list of the ingredients to try without; empty: each in turn
+
+def get_config(split: str = "st") -> ConfigDict:
+    config = cross_view.add_learned(
+        base.get_config("cross_view_ablations", "cross_view", ""), split
+    )
+    config.without = ""
+    config.variants, config.rows = _variants, base.summary
     return config
+
+
+def _variants(settings: Any) -> list[base.Choice]:
+    parts = base.chosen(settings, "without", ABLATIONS) if settings["without"] else ABLATIONS
+    changes = {part: {"size": settings["image_size"]} | ABLATIONS[part] for part in parts}
+    return [
+        base.variant("learned", f"without {part}", {"without": part}, **changes[part])
+        for part in parts
+    ] + base.listed_methods(settings)

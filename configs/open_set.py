@@ -3,12 +3,10 @@
 from ml_collections import ConfigDict
 
 from gaitjax.configs import base
-from gaitjax.gallery.identification import FALSE_ACCEPT
+from gaitjax.protocols import OpenSet
 
 
 def get_config() -> ConfigDict:
-    config = base.get_config("open_set")
-    config.gallery_sizes = (50, 10)  # at most half of the test subjects are enrolled at once
-    config.false_accept = FALSE_ACCEPT
-    config.cohort = False  # also enrol the training subjects, as a cohort
+    config = base.add_settings(base.get_config("open_set", "open_set", "robust"), OpenSet)
+    config.cohort = False
     return config

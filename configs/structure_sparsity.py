@@ -6,6 +6,8 @@ from gaitjax.configs import base
 
 
 def get_config() -> ConfigDict:
-    config = base.add_sparse_coding(base.get_config("structure_sparsity"))
-    config.methods = "nn,src,joint_sparse,structure_sparse"
-    return config
+    config = base.get_config(
+        "structure_sparsity", "same_view", "nn,src,joint_sparse,structure_sparse"
+    )
+    config.fewer_cameras = True
+    return base.add_sparse_coding(config)

@@ -1,10 +1,12 @@
 """The `gaitjax` command. Each subcommand imports only what it needs, to start quickly."""
 
 import atexit
+import contextlib
 import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
 
 from gaitjax.errors import InputError
 from gaitjax.io.cache import cache_dir, prune
@@ -14,6 +16,7 @@ USAGE = """\
 usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
 
   run        run an experiment
+  compare    give paired differences between runs
   prepare    turn silhouettes into a file of templates
   enroll     add people to a gallery
   identify   name the walker in a clip, or say unknown
@@ -23,11 +26,26 @@ usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
 
 
 def main(argv: list[str] | None = None) -> None:
-    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    with command(name):
+        _dispatch(name, arguments)
+
+
+@contextlib.contextmanager
+def command(name: str) -> Iterator[None]:
+    """Sets up for a subcommand, tidies up after it, and makes one line of bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end a run in an old locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    if name != "benchmark":  # whose first calls must compile
+        _keep_compiled_code()
+    if name in ("prepare", "enroll", "identify", "remove"):
+        _collect_garbage_seldom()
     try:
-        _dispatch(command, arguments)
+        try:
+            yield
+        except SystemExit as end:  # which is how absl's app.run returns
+            if end.code:
+                raise
         prune()
         sweep()
     except (InputError, OSError) as error:
@@ -40,25 +58,24 @@ def main(argv: list[str] | None = None) -> None:
 def _dispatch(command: str, arguments: list[str]) -> None:
     if command in ("-h", "--help"):
         print(USAGE)
-        return
-    if command != "benchmark":  # whose first calls must compile
-        _keep_compiled_code()
-    if command in ("prepare", "enroll", "identify", "remove"):
-        _collect_garbage_seldom()
-    if command == "run":
-        from . import runner
+    elif command == "run":
+        from .commands import run
 
-        runner.main(arguments)
+        run.main(arguments)
+    elif command == "compare":
+        from .commands import compare
+
+        compare.main(arguments)
     elif command == "prepare":
-        from . import prepare
+        from .commands import prepare
 
         prepare.main(arguments)
     elif command == "identify":
-        from . import identify
+        from .commands import identify
 
         identify.main(arguments)
     elif command in ("enroll", "people", "remove"):
-        from . import galleries
+        from .commands import galleries
 
         galleries.COMMANDS[command](arguments)
     elif command == "benchmark":

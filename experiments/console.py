@@ -15,11 +15,6 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see {self.prog} --help")
 
 
-def printable(text: str) -> str:
-    """A user's name for something, which must not steer the terminal."""
-    return text if text.isprintable() else repr(text)
-
-
 def count(number: int, noun: str, plural: str = "") -> str:
     """
     >>> count(1, "camera"), count(1200, "person", "people")

@@ -1,3 +1,4 @@
+from . import methods as methods, protocols as protocols
 from .errors import InputError as InputError
 from .gallery.answers import Identification as Identification
 from .gallery.editing import (
@@ -20,6 +21,7 @@ from .learned import (
     fit_cross_view as fit_cross_view,
 )
 from .linalg import unit_length as unit_length
+from .method import Grid as Grid, Loop as Loop, Method as Method
 from .metrics import (
     average_precision as average_precision,
     bootstrap_interval as bootstrap_interval,
@@ -29,6 +31,9 @@ from .metrics import (
     ranks as ranks,
     roc_curve as roc_curve,
 )
+from .protocols.evaluation import Variant as Variant, evaluate as evaluate
+from .protocols.results import Results as Results
+from .protocols.split import Split as Split, split_dataset as split_dataset
 from .recognition import (
     fuse as fuse,
     group_atoms as group_atoms,

@@ -3,3 +3,8 @@
 
 class InputError(ValueError):
     """A path, file or setting cannot be used. The message names the cause."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)

@@ -22,7 +22,17 @@ def as_float(x: ArrayLike) -> Array:
 
 
 def unit_length(x: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
-    """Scales each vector to length 1. Zero vectors stay zero, with a finite gradient."""
+    """Scales each vector to length 1. Zero vectors stay zero, with a finite gradient.
+
+    Args:
+        x: `[..., dim]`.
+
+    Returns:
+        An array like `x`.
+
+    >>> unit_length(jnp.array([[0.0, 2.0], [0.0, 0.0]])).round(3).tolist()
+    [[0.0, 1.0], [0.0, 0.0]]
+    """
     squared = jnp.sum(x * x, axis=-1, keepdims=True)
     return x * jax.lax.rsqrt(jnp.where(squared > 0, squared, 1))
 

@@ -16,9 +16,16 @@ from gaitjax.linalg import as_float
 def ranks(
     errors: Float[ArrayLike, "*probes subjects"], truth: Int[ArrayLike, " *probes"]
 ) -> Int[Array, " *probes"]:
-    """The place of the true subject, from 1. Ties and NaN count against it.
+    """The rank of the true subject, from 1. Ties and NaN count against it.
 
     A `truth` that is no subject's index, such as -1, comes after them all.
+
+    Args:
+        errors: `[..., subjects]`; lower is more alike.
+        truth: `[...]`, the index of each probe's subject.
+
+    Returns:
+        `[...]`, where 1 is a hit.
 
     >>> ranks(jnp.array([[0.1, 0.5], [0.3, 0.3]]), jnp.array([0, 0])).tolist()
     [1, 2]
@@ -42,6 +49,15 @@ def bootstrap_interval(
     One person's probes succeed or fail together, so they are not independent. For a paired
     difference between two methods, pass the difference of their hits.
 
+    Args:
+        key: For the resampling.
+        hits: `[subjects]`, each one's successes.
+        counts: `[subjects]`, each one's probes.
+        resamples: How many times to resample.
+
+    Returns:
+        The lower and the upper end, as shares.
+
     >>> bootstrap_interval(jax.random.key(0), jnp.ones(5), 2 * jnp.ones(5)).tolist()
     [0.5, 0.5]
     """
@@ -57,6 +73,14 @@ def cumulative_match(
     places: Int[ArrayLike, "*probes"], longest: int, counted: Bool[ArrayLike, "*#probes"] = True
 ) -> Float[Array, " longest"]:
     """The CMS curve of the `counted` probes' `ranks`. Entry `k - 1` is the rank-k accuracy.
+
+    Args:
+        places: The result of `ranks`, in any shape.
+        longest: The last rank of the curve.
+        counted: A mask of the probes that count.
+
+    Returns:
+        `[longest]`, as shares.
 
     >>> cumulative_match(jnp.array([1, 1, 3, 9]), longest=3).tolist()
     [0.5, 0.5, 0.75]
@@ -75,6 +99,13 @@ def average_precision(
 
     With one relevant item it is 1 / rank. Ties and NaN count against a probe, and one with no
     relevant item scores 0.
+
+    Args:
+        errors: `[..., items]`; lower is more alike.
+        relevant: Of that shape: which items are the right ones.
+
+    Returns:
+        `[...]`, from 0 to 1.
 
     >>> average_precision(jnp.arange(4.0), jnp.array([True, False, False, True])).tolist()
     0.75
@@ -96,6 +127,13 @@ def roc_curve(
 
     Tied errors repeat a point, so that the shape does not depend on the values.
 
+    Args:
+        errors: Of pairs of a probe and a subject, in any shape; lower is more alike.
+        genuine: Of that shape: whether the pair is one person.
+
+    Returns:
+        The false and the true accept rates, each with one point more than there are pairs.
+
     >>> false, true = roc_curve(jnp.array([0.3, 0.1, 0.2]), jnp.array([False, True, False]))
     >>> false.tolist(), true.tolist()
     ([0.0, 0.0, 0.5, 1.0], [0.0, 1.0, 1.0, 1.0])
@@ -111,6 +149,13 @@ def equal_error_rate(
 ) -> Float[Array, ""]:
     """The rate at which false accepts equal false rejects, interpolated along the ROC curve.
 
+    Args:
+        errors: Of pairs of a probe and a subject, in any shape; lower is more alike.
+        genuine: Of that shape: whether the pair is one person.
+
+    Returns:
+        A share, from 0 to 1.
+
     >>> equal_error_rate(jnp.arange(4.0), jnp.array([True, False, True, False])).tolist()
     0.5
     """
@@ -121,6 +166,12 @@ def equal_error_rate(
 @jax.jit
 def cross_view_mean(cells: Float[ArrayLike, "*batch views views"]) -> Float[Array, " *batch"]:
     """The plain mean of the cells where probe and gallery views differ. NaN cells are left out.
+
+    Args:
+        cells: `[..., probe view, gallery view]`.
+
+    Returns:
+        `[...]`, in the unit of the cells.
 
     >>> cross_view_mean(jnp.array([[100.0, 40.0], [60.0, 100.0]])).tolist()
     50.0

@@ -20,6 +20,13 @@ def group_atoms(
 ) -> Float[Array, "groups group_size dim"]:
     """The gallery as the solvers take it: a group is a subject in one view, a subject or an atom.
 
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        by: `"view"`, `"subject"` or `"atom"`.
+
+    Returns:
+        `[groups, group size, dim]`.
+
     >>> group_atoms(jnp.ones((100, 11, 4, 200)), by="subject").shape
     (100, 44, 200)
     """
@@ -32,6 +39,13 @@ def nearest_neighbour(
     gallery: Float[ArrayLike, "subjects views size dim"], y: Float[ArrayLike, "*probes dim"]
 ) -> Float[Array, "*probes subjects"]:
     """The Euclidean distance from each probe to each subject's nearest atom.
+
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        y: `[..., dim]`, the probes.
+
+    Returns:
+        `[..., subjects]`, infinite for a subject without atoms.
 
     >>> gallery = jnp.array([[[[1.0, 0.0]]], [[[4.0, 4.0]]]])
     >>> nearest_neighbour(gallery, jnp.array([1.0, 0.0])).round(2).tolist()
@@ -65,6 +79,16 @@ def residual_errors(
     view's atoms and takes the best, or the one that `view` indexes where the camera is known.
     `coef` may come from any grouping of `gallery`. A subject without atoms gets infinity.
 
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        coef: `[..., groups, size]`, from a solver's `Solution`.
+        y: `[..., dim]`, the probes.
+        by: `"view"` or `"subject"`.
+        view: `[...]`, each probe's own view, or None.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
+
     >>> gallery = jnp.array([[[[3.0, 0.0]]], [[[0.0, 4.0]]]])
     >>> residual_errors(gallery, jnp.ones((2, 1)), jnp.array([3.0, 4.0])).tolist()
     [4.0, 3.0]
@@ -95,6 +119,13 @@ def fuse(
     """The weighted sum of errors over cameras: equation (4) of Yin et al.
 
     A missing camera has weight zero (a boolean mask will do), and its errors may be anything.
+
+    Args:
+        errors: `[..., cameras, subjects]`.
+        weights: `[..., cameras]`, or one number for all.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
 
     >>> fuse(jnp.array([[1.0, 2.0], [jnp.nan, 0.0]]), jnp.array([2.0, 0.0])).tolist()
     [2.0, 4.0]

@@ -14,11 +14,17 @@ _MAX_POWER_STEPS = 100
 
 
 class Subspace(NamedTuple):
-    """A linear projection. Directions that the data cannot support are zero."""
+    """A linear projection, for `project`.
+
+    Args:
+        mean: Of the samples that it was fitted to.
+        directions: As columns. Those that the data cannot support are zero.
+        strength: Of each. For PCA its variance, and for LDA between- over within-class variance.
+    """
 
     mean: Float[Array, " dim"]
     directions: Float[Array, "dim rank"]
-    strength: Float[Array, " rank"]  # PCA: variance. LDA: between- over within-class variance.
+    strength: Float[Array, " rank"]
 
 
 def project(
@@ -31,6 +37,15 @@ def project(
     """Coordinates of `x`, with all but the first `keep` set to zero. `keep` may be traced.
 
     An all-zero `x` is padding, and stays zero.
+
+    Args:
+        subspace: From `fit_pca`, `fit_lda` or `fit_l21`.
+        x: `[..., dim]`.
+        keep: How many coordinates to keep; by default all.
+        centre: Subtract the subspace's mean first.
+
+    Returns:
+        `[..., rank]`.
 
     >>> pca = fit_pca(jnp.array([[0.0, 0.0], [3.0, 4.0]]), rank=1)
     >>> round(float(project(pca, jnp.array([3.0, 4.0]))[0]), 3)
@@ -49,6 +64,13 @@ def project(
 @functools.partial(jax.jit, static_argnames="rank")
 def fit_pca(x: Float[ArrayLike, "samples dim"], rank: int) -> Subspace:
     """The `rank` orthonormal directions of greatest variance, greatest first.
+
+    Args:
+        x: `[samples, dim]`.
+        rank: How many directions; at most the lesser of `samples` and `dim`.
+
+    Returns:
+        A `Subspace`, for `project`.
 
     >>> fit_pca(jnp.array([[0.0, 1.0], [2.0, 1.0], [4.0, 1.0]]), rank=1).strength.round(3)
     Array([4.], dtype=float32)
@@ -103,6 +125,16 @@ def fit_lda(
     `0..classes-1`; rows with any other label are left out. `rank` defaults to the most that the
     classes allow.
 
+    Args:
+        x: `[samples, dim]`.
+        labels: `[samples]`, each one's class, from 0.
+        classes: How many classes there are.
+        rank: How many directions; at most `classes - 1`.
+        shrinkage: From 0, the scatter as it is, to 1.
+
+    Returns:
+        A `Subspace`, for `project`.
+
     >>> x = jnp.array([[0.0, 0.0], [0.0, 2.0], [1.0, 0.0], [1.0, 2.0]])
     >>> lda = fit_lda(x, jnp.array([0, 0, 1, 1]), classes=2)
     >>> (lda.directions[:, 0] > 1e-3).tolist()
@@ -152,6 +184,16 @@ def fit_l21(
 
     `X` holds the centred samples and `Y` their centred one-hot labels. `W` is the projection: one
     direction a class, using few of the features. `strength` is the length of each direction.
+
+    Args:
+        x: `[samples, dim]`.
+        labels: `[samples]`, each one's class, from 0.
+        classes: How many classes there are.
+        gamma: The weight of the penalty; more uses fewer features.
+        steps: Rounds of reweighting.
+
+    Returns:
+        A `Subspace` of rank `classes`, for `project`.
 
     >>> x = jnp.array([[0.0, 0.0], [0.0, 2.0], [1.0, 0.0], [1.0, 2.0]])
     >>> fit_l21(x, jnp.array([0, 0, 1, 1]), classes=2).directions.round(1).tolist()[0]

@@ -44,6 +44,22 @@ def sweep(
     `group_atoms`, and `by` and `view` as in `residual_errors`. Each dimension is factorised once,
     and probes are taken in pieces, so that only the result grows with their number.
 
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        y: `[..., dim]`, the probes.
+        eps: The values of the smoothing to try.
+        dims: The numbers of leading coordinates to try.
+        tol: As in `solve`.
+        max_steps: As in `solve`.
+        solver: `solve` or `solve_half_quadratic`.
+        groups: `"view"`, `"subject"` or `"atom"`.
+        by: `"view"` or `"subject"`.
+        view: `[...]`, each probe's own view, or None.
+        normalise: Scale each cell's atoms and probes to length 1.
+
+    Returns:
+        `errors`, `[eps, dims, ..., subjects]`, and `converged`, `[eps, dims, ...]`.
+
     >>> gallery = jax.random.normal(jax.random.key(0), (6, 2, 3, 8))
     >>> swept = sweep(gallery, gallery[4, 1, 0], jnp.array([0.0, 1e-4]), jnp.array([6, 7, 8]))
     >>> swept.errors.argmin(axis=-1).tolist()
@@ -102,6 +118,19 @@ def sweep_vtm_rank(
     distance: Distance = "euclidean",
 ) -> Float[Array, "ranks walks probe_view gallery_view subjects"]:
     """`cross_view_errors` under the VTM of each rank. One SVD of `features` serves them all.
+
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        probes: `[walks, views, dim]`.
+        ranks: The ranks to try.
+        features: `[others, views, dim]`, of the training subjects.
+        present: `[others, views]`, which of those exist.
+        centre: Remove each view's mean first.
+        direction: `"gallery_to_probe"` or `"probe_to_gallery"`: which side is moved.
+        distance: `"euclidean"` or `"l1"`.
+
+    Returns:
+        `[ranks, walks, probe view, gallery view, subjects]`.
 
     >>> people = jax.random.normal(jax.random.key(0), (5, 3, 40))
     >>> errors = sweep_vtm_rank(people[:, :, None], people, jnp.array([1, 4]), people)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from gaitjax.io.dataset import Dataset, Protocol
+from gaitjax.io.dataset import Dataset, UsualSplit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
@@ -45,5 +45,5 @@ def noisy_people():
     noise = np.where(walk == 4, 0.8, 0.05)[:, None, None]
     templates = np.float32((1 - noise) * looks + noise * random.random(looks.shape))
     labels = np.char.mod("%03d", person + 1), walks[walk], walks[walk].astype("U2"), 45 * view
-    data = Dataset(templates, *labels, "noisy people", Protocol("nm-01..nm-03"))
+    data = Dataset(templates, *labels, "noisy people", UsualSplit("nm-01..nm-03"))
     return data.take(np.arange(len(data) - 1))

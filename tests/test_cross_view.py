@@ -3,15 +3,15 @@ import json
 
 import numpy as np
 import pytest
+import runs
 
 import gaitjax
+from gaitjax.configs.cross_view_ablations import ABLATIONS
 from gaitjax.errors import InputError
-from gaitjax.experiments import cross_view_ablations, cross_view_models, runner
-from gaitjax.experiments.settings import parse_command_line
-from gaitjax.experiments.split import make_split
-from gaitjax.experiments.work import Work
-from gaitjax.io.dataset import Dataset, Protocol
+from gaitjax.experiments import cli
+from gaitjax.io.dataset import Dataset, UsualSplit
 from gaitjax.io.prepared import save_dataset
+from gaitjax.learned import training
 
 CAMERAS = ["door", "gate", "hall"]
 TINY = {"image_size": 8, "strips": 2, "descriptors": "coarse"} | {
@@ -35,7 +35,7 @@ def made_up(subjects):
         sequence.astype("U2"),
         np.array(CAMERAS)[view],
         "made-up people",
-        Protocol("nm-01", "001..024", f"025..{subjects:03}"),
+        UsualSplit("nm-01", "001..024", f"025..{subjects:03}"),
     )
     # Training subject 002 lacks the door, and the last test subject has no gallery at the hall.
     holes = (subject == 1) & (view == 0) | (subject == subjects - 1) & (view == 2) & (walk == 0)
@@ -47,21 +47,24 @@ def data():
     return made_up(30)
 
 
-def configure(name, **settings):
-    flags = [f"--config.{key.replace('__', '.')}={v}" for key, v in (TINY | settings).items()]
-    return parse_command_line([name, *flags])[0]
+def run(name, data, **settings):
+    return runs.run(name, data, **TINY | settings)
 
 
-def run(name, data, folder, **settings):
-    config = configure(name, **settings)
-    runner.check(config)
-    return runner.EXPERIMENTS[config.experiment].run(config, data, Work(folder / "unfinished"))
+def command(folder, *settings):
+    flags = [f"--config.{setting}" for setting in (f"data.path={folder / 'data.npz'}", *settings)]
+    cli.main(["run", "cross_view:st", f"--workdir={folder}", *flags])
+    return json.loads((folder / "results.json").read_text())
 
 
-def test_from_a_file_to_results_that_the_saved_model_reproduces(data, tmp_path):
-    save_dataset(data, tmp_path / "data.npz")
-    runner.run(configure("cross_view:st", data__path=tmp_path / "data.npz"), tmp_path)
-    results = json.loads((tmp_path / "results.json").read_text())
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    save_dataset(data, (folder := tmp_path_factory.mktemp("run")) / "data.npz")
+    return folder, command(folder, *(f"{key}={value}" for key, value in TINY.items()))
+
+
+def test_from_a_file_to_results_that_the_saved_model_reproduces(data, finished):
+    tmp_path, results = finished
     keys = "method", "condition", "probe_view", "gallery_view"
     rows = {tuple(row[key] for key in keys): row["rank1"] for row in results["rows"]}
     assert len(rows) == len(results["rows"]) == 2 * 2 * 9
@@ -76,73 +79,86 @@ def test_from_a_file_to_results_that_the_saved_model_reproduces(data, tmp_path):
     assert rows["learned", "bg", "door", "hall"] == pytest.approx(100 * np.mean(named == range(6)))
 
 
-def test_the_model_does_not_depend_on_the_test_subjects(data, tmp_path):
-    def model_after_flipping(rows):
-        templates = np.where(rows[:, None, None], data.templates[:, ::-1], data.templates)
-        changed, folder = dataclasses.replace(data, templates=templates), tmp_path / str(rows.sum())
-        config = configure("cross_view")
-        train = cross_view_models.training_set(config, make_split(changed, config))
-        course = cross_view_models.plan(cross_view_models.configured(config), train, 0)
-        return cross_view_models.fit("learned", lambda: course, Work(folder)).maps.linear
+def test_a_saved_model_gives_the_same_rows_and_is_never_tested_on_its_own_people(
+    data, finished, tmp_path
+):
+    folder, results = finished
+    save_dataset(data, tmp_path / "data.npz")
+    saved = "methods=learned", f"learned.model={folder / results['model']}"
+    again = command(tmp_path, *saved)
+    assert again["rows"] == [row for row in results["rows"] if row["method"] == "learned"]
+    assert "model" not in again and "steps" not in again["config"]["learned"]
+    with pytest.raises(SystemExit, match="fitted on 9 of the very templates"):
+        command(tmp_path, *saved, "split.test_subjects=024..030")
+    with pytest.raises(SystemExit, match=r"learned\.steps has no effect"):
+        command(tmp_path, *saved, "learned.steps=5")
 
-    original = model_after_flipping(data.subject == "")
-    assert np.array_equal(model_after_flipping(data.subject > "024"), original)
-    assert not np.array_equal(model_after_flipping(data.subject == "024"), original)
+
+def weights(data, **options):
+    method = runs.plan_of("cross_view", **TINY)[0].methods["learned"]
+    results = gaitjax.evaluate({"learned": method}, data, "cross_view", **options)
+    return results.models["learned"].model.maps.linear
+
+
+def test_the_model_depends_on_its_seed_and_not_on_the_test_subjects(data):
+    def after_flipping(rows):
+        templates = np.where(rows[:, None, None], data.templates[:, ::-1], data.templates)
+        return weights(dataclasses.replace(data, templates=templates))
+
+    original = weights(data)
+    assert np.array_equal(after_flipping(data.subject > "024"), original)
+    assert not np.array_equal(after_flipping(data.subject == "024"), original)
+    assert not np.array_equal(weights(data, seeds=[1]), original)
+    others, tested = data.take(data.subject <= "024"), data.take(data.subject > "024")
+    assert np.array_equal(weights(tested, training=others), original)
 
 
 def test_a_killed_run_resumes_to_the_same_model(data, tmp_path, monkeypatch):
-    config = configure("cross_view")
-    train = cross_view_models.training_set(config, make_split(data, config))
-    course = cross_view_models.plan(cross_view_models.configured(config), train, 0)
-    whole = cross_view_models.fit("learned", lambda: course, Work(tmp_path / "whole"))
-    advance, started_at = cross_view_models.advance, []
+    whole, step, started_at = weights(data), training.step, []
 
-    def dying_once(course, progress, steps):
-        started_at.append(int(progress.step))
+    def dying_once(data, state, steps):
+        started_at.append(int(state.step))
         if len(started_at) == 7:
             raise KeyboardInterrupt
-        return advance(course, progress, steps)
+        return step(data, state, steps)
 
-    monkeypatch.setattr(cross_view_models, "advance", dying_once)
+    monkeypatch.setattr(training, "step", dying_once)
     with pytest.raises(KeyboardInterrupt):
-        cross_view_models.fit("learned", lambda: course, Work(tmp_path))
+        weights(data, workdir=tmp_path)
     for _ in range(2):
-        resumed = cross_view_models.fit("learned", lambda: course, Work(tmp_path))
-        np.testing.assert_array_equal(resumed.maps.linear, whole.maps.linear)
+        np.testing.assert_array_equal(weights(data, workdir=tmp_path, keep_pieces=True), whole)
     assert started_at == [0, 20, 40, 60, 80, 100, 120, 100, 120]
 
 
-@pytest.mark.parametrize(("protocol", "last"), [("st", 24), ("mt", 62), ("lt", 74)])
-def test_protocols_divide_the_subjects_as_published(protocol, last):
-    split = make_split(made_up(124), configure(f"cross_view:{protocol}"))
-    assert sorted(set(split.train.subject.astype(int))) == list(range(1, last + 1))
+@pytest.mark.parametrize(("variant", "last"), [("st", 24), ("mt", 62), ("lt", 74)])
+def test_the_variants_divide_the_subjects_as_published(variant, last):
+    split = gaitjax.split_dataset(made_up(124), **runs.plan_of(f"cross_view:{variant}")[0].split)
+    assert sorted(set(split.data.subject[split.training_rows].astype(int))) == list(
+        range(1, last + 1)
+    )
     assert split.subjects.astype(int).tolist() == list(range(last + 1, 125))
 
 
-def test_ablations_run(data, tmp_path):
-    rows = run("cross_view_ablations", data, tmp_path, without="nothing,closed_form").rows
-    assert [r["without"] for r in rows] == ["nothing"] * 2 + ["closed_form"] * 2
-    start, scrambled = (
-        gaitjax.load_model(tmp_path / "unfinished" / f"without {name}-model.npz")[0].maps.linear
-        for name in ("nothing", "closed_form")
-    )
+def test_ablations_run(data):
+    results = run("cross_view_ablations", data, without="nothing,closed_form")
+    assert [r["without"] for r in results.rows] == ["nothing"] * 2 + ["closed_form"] * 2
+    start, scrambled = (trained.model.maps.linear for trained in results.models.values())
     assert not np.allclose(start, scrambled, atol=0.1)
 
 
-def test_each_ablation_changes_the_default_settings():
-    config = parse_command_line(["cross_view_ablations"])[0]
-    names = set(cross_view_ablations._ABLATIONS) - {"closed_form"}
-    assert len({cross_view_ablations._settings(config, name) for name in names}) == len(names)
+def test_each_ablation_changes_the_default_training():
+    variants = runs.plan_of("cross_view_ablations")[0].methods.values()
+    assert len({variant.method.train for variant in variants}) == len(ABLATIONS)
 
 
-def test_the_frequency_feature_alone_can_name_people(data, tmp_path):
+def test_the_frequency_feature_alone_can_name_people(data):
     backgrounds = {view: data.templates[data.view == view].mean(axis=0) for view in CAMERAS}
     faceless = dataclasses.replace(
         data,
         templates=np.stack([backgrounds[view] for view in data.view]),
         frequency=data.templates[:, None].repeat(3, axis=1) / 2,
     )
-    rows = run("cross_view_ablations", faceless, tmp_path, frequency=True, without="training").rows
+    rows = run("cross_view_ablations", faceless, frequency=True, without="nothing").rows
     assert all(row["rank1"] > 60 for row in rows)
 
 
@@ -157,7 +173,12 @@ def test_the_frequency_feature_alone_can_name_people(data, tmp_path):
         ("cross_view", None, {"split.train_subjects": "001"}, "at least 2 training subjects"),
         ("cross_view_ablations", None, {"without": "luck"}, "config.without"),
         ("cross_view", lambda d: d.take(d.view == "door"), {}, "only view door"),
-        ("cross_view", lambda d: d.take((d.view != "gate") | (d.subject > "024")), {}, "view gate"),
+        (
+            "cross_view",
+            lambda d: d.take((d.view != "gate") | (d.subject > "024")),
+            {},
+            "view 'gate'",
+        ),
         (
             "cross_view",
             lambda d: dataclasses.replace(d, templates=d.templates.reshape(len(d), 1, -1)),
@@ -166,7 +187,9 @@ def test_the_frequency_feature_alone_can_name_people(data, tmp_path):
         ),
     ],
 )
-def test_impossible_runs_stop_before_any_work(name, change, settings, message, data, tmp_path):
+def test_impossible_runs_stop_before_any_training(
+    name, change, settings, message, data, monkeypatch
+):
+    monkeypatch.setattr(training, "step", lambda *_: pytest.fail("it trained"))
     with pytest.raises(InputError, match=message):
-        run(name, change(data) if change else data, tmp_path, **settings)
-    assert not list(tmp_path.iterdir())
+        run(name, change(data) if change else data, **settings)

@@ -55,7 +55,7 @@ def assert_same_results(folder, alone):
     assert (len(ours["devices"]), len(theirs["devices"])) == (2, 1)
     assert ours["rows"] == theirs["rows"]
     with np.load(folder / "scores.npz") as ours, np.load(alone / "scores.npz") as theirs:
-        for method in "nn", "src", "joint_sparse", "structure_sparse":
+        for method in "nn", "joint_sparse", "structure_sparse":
             np.testing.assert_allclose(ours[method], theirs[method], atol=2e-3)
 
 

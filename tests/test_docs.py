@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import shlex
@@ -10,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import gaitjax
-from gaitjax.experiments import runner
-from gaitjax.experiments.settings import parse_command_line
+from gaitjax.experiments.flags import parse_flags
+from gaitjax.experiments.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,16 +43,35 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_and_run_commands(page):
+def test_links_and_run_commands(page, monkeypatch):
+    monkeypatch.setattr(
+        Path, "exists", lambda path, exists=Path.exists: not path.is_absolute() or exists(path)
+    )
     text = page.read_text("utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     for arguments in re.findall(r"gaitjax run ([a-z][^`#\n]*)", text.replace("\\\n", " ")):
-        config = parse_command_line(shlex.split(arguments))[0]
-        config.data.path = config.split.partition = ""
-        runner.check(config)
+        flags = parse_flags(["run", *shlex.split(arguments)])
+        assert Plan(flags.config, flags.overridden).methods
 
 
 def test_the_api_page_has_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [name for name in gaitjax.__all__ if not re.search(rf"`{name}\b", page)] == []
+    page = (ROOT / "docs" / "which-method.md").read_text("utf-8")
+    assert [name for name in gaitjax.methods.__all__ if f"`{name}`" not in page] == []
+
+
+def test_every_public_function_explains_its_arguments_and_result_and_has_an_example():
+    for module in (gaitjax, gaitjax.methods):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            if inspect.ismodule(thing) or name in ("InputError", "Gallery"):  # nobody calls these
+                continue
+            text, signature = inspect.getdoc(thing), inspect.signature(thing)
+            explained = re.findall(r"^    \**(\w+): \S", text, re.M)
+            assert set(signature.parameters) - {"layout"} <= set(explained), name
+            if not inspect.isclass(thing):
+                assert ">>>" in text and (
+                    "Returns:" in text or signature.return_annotation is None
+                ), name

@@ -18,9 +18,9 @@ from gaitjax.io.model import Origin
 from gaitjax.learned import CrossViewSettings, Layout
 from gaitjax.learned.closed_form import fit_basis, fit_shared_space
 from gaitjax.learned.descriptors import describe
-from gaitjax.learned.fit import plan_course
+from gaitjax.learned.fit import prepare_training
 from gaitjax.learned.model import Maps
-from gaitjax.learned.training import advance, begin, contrastive_loss, trained_model
+from gaitjax.learned.training import contrastive_loss, init, step, trained_model
 from gaitjax.learned.warps import warp_person
 
 DATA = Path(__file__).parent / "data"
@@ -47,13 +47,13 @@ def people():
 
 
 @pytest.fixture(scope="module")
-def course(people):
-    return plan_course(jax.random.key(0), people[:TRAINING], SETTINGS)
+def data(people):
+    return prepare_training(jax.random.key(0), people[:TRAINING], SETTINGS)
 
 
 @pytest.fixture(scope="module")
-def model(course):
-    return trained_model(course, advance(course, begin(course), SETTINGS.steps))
+def model(data):
+    return trained_model(data, step(data, init(data), SETTINGS.steps))
 
 
 def test_names_strangers_across_views_where_pixels_cannot(model, people):
@@ -65,27 +65,27 @@ def test_names_strangers_across_views_where_pixels_cannot(model, people):
     assert (direct.argmin(-1) == truth).mean() <= 0.4
 
 
-def test_training_repairs_a_start_whose_views_disagree(course):
-    probes, gallery = (course.features[:, :, :, walk].swapaxes(1, 2) for walk in range(2))
-    seen = course.present.all(axis=-1).T
+def test_training_repairs_a_start_whose_views_disagree(data):
+    probes, gallery = (data.features[:, :, :, walk].swapaxes(1, 2) for walk in range(2))
+    seen = data.present.all(axis=-1).T
     loss = jax.jit(lambda maps: contrastive_loss(maps, probes, gallery, seen, SETTINGS.sharpness))
-    swapped = course.start.maps._replace(linear=course.start.maps.linear[:, ::-1])
-    spoilt = course._replace(start=course.start._replace(maps=swapped))
-    trained = trained_model(spoilt, advance(spoilt, begin(spoilt), SETTINGS.steps))
+    swapped = data.start.maps._replace(linear=data.start.maps.linear[:, ::-1])
+    spoilt = data._replace(start=data.start._replace(maps=swapped))
+    trained = trained_model(spoilt, step(spoilt, init(spoilt), SETTINGS.steps))
     assert float(loss(trained.maps)) < 0.7 * float(loss(swapped))
 
 
-def test_training_is_seeded_and_does_not_depend_on_its_pauses(course, model, people):
-    progress = advance(course, advance(course, begin(course), 7), 1000)
-    assert int(progress.step) == SETTINGS.steps
-    np.testing.assert_array_equal(trained_model(course, progress).maps.linear, model.maps.linear)
+def test_training_is_seeded_and_does_not_depend_on_its_pauses(data, model, people):
+    state = step(data, step(data, init(data), 7), 1000)
+    assert int(state.step) == SETTINGS.steps
+    np.testing.assert_array_equal(trained_model(data, state).maps.linear, model.maps.linear)
     for seed in (0, 1):
         again = gaitjax.fit_cross_view(jax.random.key(seed), people[:TRAINING], SETTINGS)
         assert np.array_equal(again.maps.linear, model.maps.linear) == (seed == 0)
 
 
-def test_holes_reach_neither_the_features_nor_the_view_means(course):
-    features, present = np.asarray(course.features), np.asarray(course.present)
+def test_holes_reach_neither_the_features_nor_the_view_means(data):
+    features, present = np.asarray(data.features), np.asarray(data.present)
     assert present.shape == (24, 3, 2) and (~present).sum() == 6
     assert not features[:, ~present].any()
     np.testing.assert_allclose(features.sum(axis=(1, 3)), 0, atol=1e-2)

@@ -28,6 +28,8 @@ NUMERICS = [
     "subspaces",
     "sweeps",
     "errors",
+    "method",
+    "settings",
 ]
 LABELS, VIEW = np.arange(24, dtype=np.int32) // 6, np.arange(24, dtype=np.int32) % 3
 SOURCES, GENUINE = np.array([True, True, False]), np.eye(4, 8, dtype=bool)
@@ -137,7 +139,8 @@ def test_under_jit_vmap_and_scan_with_strict_promotion(use):
 
 def test_every_public_numeric_function_is_used_above():
     source = Path(__file__).read_text()
-    numeric = [name for name in g.__all__ if getattr(g, name).__module__.split(".")[1] in NUMERICS]
+    names = set(g.__all__) - {"methods", "protocols"}
+    numeric = [name for name in names if getattr(g, name).__module__.split(".")[1] in NUMERICS]
     assert [name for name in numeric if name.islower() and f"g.{name}(" not in source] == []
     assert "solve" in numeric
 
@@ -159,6 +162,10 @@ assert not [name for name in unwanted if name in sys.modules], sys.modules.keys(
 
 def test_arrows_point_one_way():
     allowed = {"io": {*NUMERICS, "io"}, "gallery": {*NUMERICS, "io", "gallery"}}
+    allowed |= {
+        "methods": {*allowed["gallery"], "methods"},
+        "protocols": {*allowed["io"], "protocols"},
+    }
     for file in (ROOT / "gaitjax").rglob("*.py"):
         layer = file.relative_to(ROOT / "gaitjax").parts[0]
         for node in ast.walk(ast.parse(file.read_text())):

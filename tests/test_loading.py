@@ -26,7 +26,7 @@ from gait_files import (
 from PIL import Image
 
 from gaitjax.io import skips
-from gaitjax.io.dataset import Preparation, Protocol
+from gaitjax.io.dataset import Preparation, UsualSplit
 from gaitjax.io.load import load_clip, load_dataset
 from gaitjax.io.partition import read_partition
 from gaitjax.silhouettes import align, estimate_period, frequency_feature, gait_energy_image
@@ -203,7 +203,7 @@ def test_a_short_clip_gives_a_marked_template(tmp_path):
     np.testing.assert_allclose(data.templates[-1], align(walk(1, frames=9)).mean(0), atol=3e-3)
 
 
-CASIA_B = Protocol("nm-01..nm-04", "001..024", "025..124")
+CASIA_B = UsualSplit("nm-01..nm-04", "001..024", "025..124")
 FRAME, GEI, PKL = "frame", "gei", "pkl"
 LAYOUTS = [
     (FRAME, "top/{}/nm-02/090/x-1.png", ("001", "104"), "CASIA-B", ("nm-02", "nm", 90)),
@@ -239,7 +239,7 @@ def test_layouts(tmp_path, kind, path, subjects, name, row):
     assert (data.frames is None) == (kind == GEI)
     assert (data.protocol == CASIA_B) == (name == "CASIA-B")
     if name == "OU-MVLP":
-        assert data.protocol == Protocol("01", *subjects)
+        assert data.protocol == UsualSplit("01", *subjects)
 
 
 def test_the_official_zip_of_tars_and_one_subjects_folder(tmp_path, clean):

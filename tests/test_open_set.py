@@ -15,10 +15,15 @@ from gaitjax.gallery.records import Records
 from gaitjax.gallery.store import Stored
 from gaitjax.io.framing import reframe
 from gaitjax.robust import fit_robust
-from gaitjax.robust.closeness import fit_yardstick, measure_closeness
+from gaitjax.robust.closeness import fit_usual_distances, measure_closeness
 from gaitjax.robust.matching import gather_evidence
-from gaitjax.robust.open_set import acceptance_threshold, calibrate, fit_strangers, standard_scores
-from gaitjax.robust.verdict import fuse_evidence, score_verdict
+from gaitjax.robust.open_set import (
+    acceptance_threshold,
+    calibrate,
+    fit_impostor_law,
+    standard_scores,
+)
+from gaitjax.robust.scoring import fuse_evidence, score_fused
 
 WALKS = ["nm-01", "nm-02", "nm-03", "nm-04"]
 
@@ -36,13 +41,13 @@ def test_standard_scores_leave_out_the_best_and_lean_on_the_usual_deviation(seed
 @pytest.mark.parametrize("rate", [0.002, 0.02, 0.3])
 def test_a_gallery_of_lookalikes_raises_its_own_threshold(rate):
     scores = np.random.default_rng(0).normal(1.5, 0.2, 50_500) ** 2
-    threshold = acceptance_threshold(fit_strangers(scores[:500], 50, 4), rate)
+    threshold = acceptance_threshold(fit_impostor_law(scores[:500], 50, 4), rate)
     assert rate / 3 < np.mean(scores[500:] > threshold) < 1.2 * rate
 
 
 def test_somebody_enrolled_twice_does_not_shut_everybody_out():
     scores = np.random.default_rng(0).normal(1, 0.2, 20) ** 2
-    usual, doubled = (fit_strangers(s, 20, 1) for s in (scores, np.append(scores, [50, 50])))
+    usual, doubled = (fit_impostor_law(s, 20, 1) for s in (scores, np.append(scores, [50, 50])))
     assert acceptance_threshold(doubled, 0.01) == acceptance_threshold(usual, 0.01)
 
 
@@ -51,10 +56,10 @@ def test_transformations_under_strict_promotion():
 
     def margin(gallery):
         model, probes, both = fit_robust(gallery), gallery[4, :, 0], jnp.ones(2, bool)
-        yardstick, evidence = fit_yardstick(model, gallery), gather_evidence(model, probes)
-        closeness = measure_closeness(model, yardstick, probes, evidence.view, jnp.full(2, 4))
-        scores = score_verdict(fuse_evidence(evidence, both), closeness, both)
-        return scores - acceptance_threshold(calibrate(model, yardstick, gallery), 0.01).max()
+        scales, evidence = fit_usual_distances(model, gallery), gather_evidence(model, probes)
+        closeness = measure_closeness(model, scales, probes, evidence.view, jnp.full(2, 4))
+        scores = score_fused(fuse_evidence(evidence, both), closeness, both)
+        return scores - acceptance_threshold(calibrate(model, scales, gallery), 0.01).max()
 
     with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         margins = jax.jit(jax.vmap(margin))(galleries)

@@ -9,10 +9,10 @@ import pytest
 from gait_files import labels, save_clip, save_tree, walk, write
 
 from gaitjax.errors import InputError
-from gaitjax.experiments.prepare import main
-from gaitjax.experiments.template_pictures import contact_sheet
+from gaitjax.experiments.commands.prepare import main
+from gaitjax.experiments.reports.template_pictures import contact_sheet
 from gaitjax.io import pipeline
-from gaitjax.io.dataset import Preparation, Protocol, Skip
+from gaitjax.io.dataset import Preparation, Skip, UsualSplit
 from gaitjax.io.load import load_dataset
 
 
@@ -63,7 +63,7 @@ def test_a_version_1_file_still_opens():
     np.testing.assert_array_equal(data.frequency[:, 2], data.templates / 4)
     assert (data.frames.tolist(), data.partial.tolist()) == ([60, 9], [False, True])
     assert data.preparation == Preparation(8, "height", True, True)
-    assert data.protocol == Protocol("walk1", "alice", "bob")
+    assert data.protocol == UsualSplit("walk1", "alice", "bob")
     assert data.skipped == (Skip("blank frames", 3, "bob/coat1/090/1.png"),)
 
 
@@ -148,3 +148,27 @@ def test_figures_show_names_as_plain_text(tmp_path):
     (axes,) = contact_sheet(data, data.templates, "title").axes
     assert [label.get_text() for label in axes.get_yticklabels()] == [r"$\notmath$", "李"]
     np.testing.assert_array_equal(axes.images[0].get_array()[65:129, :64], data.templates[2])
+
+
+def test_a_new_feature_needs_only_its_entry(tree, tmp_path, monkeypatch):
+    from gaitjax import evaluate, methods, synthetic_dataset
+    from gaitjax.silhouettes import gait_energy_image, templates
+
+    monkeypatch.setitem(
+        templates.FEATURES, "half", lambda *clip: gait_energy_image(clip[0])[None] / 2
+    )
+    main([str(tree), f"--out={tmp_path / 'out.npz'}", "--features=half,frequency"])
+    sources = [load_dataset(path, features=["half"]) for path in (tree, tree, tmp_path / "out.npz")]
+    for data in (
+        *sources,
+        walkers := synthetic_dataset(3, views=(90,), size=16, features=["half"]),
+    ):
+        assert list(data.features) == ["half"]
+        np.testing.assert_allclose(
+            data.take([1]).features["half"][:, 0], data.templates[[1]] / 2, atol=1e-6
+        )
+    both = {reads: methods.from_features(np.asarray, reads) for reads in ("gei", "half")}
+    scores = evaluate(both, walkers).scores
+    np.testing.assert_allclose(scores["half"], scores["gei"] / 2, atol=1e-3)
+    with pytest.raises(InputError, match="must be one of frequency, half"):
+        load_dataset(tree, features=["whole"])

@@ -4,9 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import runs
 from hypothesis import given, strategies as st
 from scipy import ndimage, stats
 
+import gaitjax
+from gaitjax.configs.robust_ablations import ABLATIONS
 from gaitjax.experiments import cli
 from gaitjax.robust import (
     Variation,
@@ -207,16 +210,25 @@ def test_experiment_on_walkers(tmp_path):
     assert {r["corruption"] for r in results["corrupted"]} == {"none", "occlusion", "impostor"}
 
 
-def test_ablations_on_walkers(tmp_path, monkeypatch):
-    from gaitjax.experiments import runner
-    from gaitjax.io.synthetic import synthetic_dataset
-
-    small = synthetic_dataset(6, views=(0, 54, 90, 144), size=16)
-    monkeypatch.setattr(runner, "synthetic_dataset", lambda *_, **__: small)
-    results = run("robust_ablations", tmp_path)
-    assert len(results["rows"]) == 12
-    assert len({record["without"] for record in results["ablations"]}) == 11
-    assert len({record["rank1"] for record in results["ablations"]}) > 1
+def test_every_ablation_changes_the_errors_and_the_main_ones_cost_accuracy():
+    small = gaitjax.synthetic_dataset(9, views=(0, 54, 90, 144), size=16)
+    results = runs.run("robust_ablations", small)
+    assert len(results.rows) == 12
+    scores, summary = results.scores, results.records["summary"]
+    for name in set(ABLATIONS) - {"nothing"}:
+        for cohort in ("", " with cohort"):
+            ablated, whole = (f"without {part}{cohort}" for part in (name, "nothing"))
+            if name == "camera weights":
+                assert (scores[f"{ablated}_fused_ranks"] != scores[f"{whole}_fused_ranks"]).any()
+            else:
+                assert abs(scores[ablated] - scores[whole]).max() > 0.01, ablated
+    mean = {
+        name: np.mean(
+            [r["rank1"] for r in summary if (r["without"], r["fusion"]) == (name, "single")]
+        )
+        for name in ABLATIONS
+    }
+    assert mean["nothing"] > max(mean["parts"], mean["view misfit"]) + 2, mean
 
 
 def test_casia_b_with_coats(real_data, tmp_path):

@@ -10,10 +10,10 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import gaitjax
+from gaitjax.protocols.split import Split
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker
 
-from ..split import Split, arrange, index_of, make_split
-from .inputs import config_and_data, parser_with_data
+from .inputs import load, parser_with_data
 from .timing import time_call, time_with_best_threads
 
 Case = tuple[str, Callable[[], Any], Callable[[], Any] | None]  # a name, ours and the peer's
@@ -21,10 +21,10 @@ Case = tuple[str, Callable[[], Any], Callable[[], Any] | None]  # a name, ours a
 
 def _on_templates(split: Split, share: float) -> Iterator[Case]:
     people = max(round(share * len(split.subjects)), 3)
-    labels = index_of(split.gallery.subject, split.subjects)
-    x = split.gallery.templates.reshape(len(labels), -1)[labels < people]
+    x, labels, _ = split.gallery.rows()
+    x = x.reshape(len(labels), -1)[labels < people]
     labels, rank = labels[labels < people], min(200, len(x) // 2)
-    probes = split.probes.templates[: round(share * len(split.probes))]
+    probes = split.probes.templates[split.seen][: round(share * split.seen.sum())]
     on_device, y = jax.device_put(x), probes.reshape(len(probes), -1)
     size = f"{len(x)} x {x.shape[1]}"
     yield (
@@ -40,7 +40,7 @@ def _on_templates(split: Split, share: float) -> Iterator[Case]:
     )
     yield f"fit_l21, {len(z)} x {rank}", lambda: gaitjax.fit_l21(z, labels, people), None
 
-    gallery = arrange(split.gallery.templates, split.gallery_grid[:people])
+    gallery = split.gallery.templates[:people]
     atoms = gallery.reshape(*gallery.shape[:3], -1)
     placed = jax.device_put((atoms, y))
     yield (
@@ -53,7 +53,7 @@ def _on_templates(split: Split, share: float) -> Iterator[Case]:
         ),
     )
     errors = np.asarray(gaitjax.nearest_neighbour(*placed))
-    genuine = split.probes.subject[: len(y), None] == split.subjects[:people]
+    genuine = split.truth[np.nonzero(split.seen)[0]][: len(y), None] == np.arange(people)
     yield (
         f"roc_curve, {errors.size} pairs",
         lambda: gaitjax.roc_curve(errors, genuine),
@@ -82,8 +82,8 @@ def _on_frames(length: int) -> Iterator[Case]:
 
 def main(argv: list[str]) -> None:
     path = parser_with_data("functions", __doc__).parse_args(argv).data
-    config, data = config_and_data("structure_sparsity", path)
-    split = make_split(data, config)
+    data = load(path)
+    split = gaitjax.split_dataset(data)
     print(f"{f'On {data.name}':44}{'first ms':>10}{'later ms':>10}{'scikit-learn ms':>17}")
     for cases in _on_templates(split, 0.1), _on_templates(split, 1), *map(_on_frames, (60, 500)):
         for name, ours, peer in cases:

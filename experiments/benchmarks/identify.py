@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+import gaitjax
 from gaitjax.gallery.editing import enroll
 from gaitjax.gallery.identification import open_gallery
+from gaitjax.protocols.split import Split
 
-from .. import robust_scoring, sparse_coding
-from ..settings import load_config
-from ..split import Split, make_split
-from ..work import Work
-from .inputs import config_and_data, parser_with_data
+from .inputs import load, parser_with_data
 from .timing import GAITJAX, time_call, time_process
 
 
@@ -31,34 +29,28 @@ def _report_command(what: str, folder: Path, *commands: Sequence[str | Path]) ->
     _report(what, first, min(later))
 
 
-def _whole_protocol(split: Split, folder: Path) -> None:
+def _whole_protocol(split: Split) -> None:
     """Once each, with fitting and compilation, as an experiment meets them."""
-    config, work = load_config("robust"), Work(folder)
-    cohort = robust_scoring.cohorts(split).get(True)
-    methods = {
-        "robust": lambda: robust_scoring.score(
-            robust_scoring.fit(split, cohort), split.probes.templates, work, "robust"
-        ),
-        "structure_sparse": lambda: sparse_coding.classify(
-            "structure_sparse", sparse_coding.pca_features(config, split, []), config, work
-        ),
-    }
-    for name, method in methods.items():
+    robust = gaitjax.methods.robust(cohort=len(split.training_rows) > 0)
+    for name, method in {
+        "robust": robust,
+        "structure_sparse": gaitjax.methods.structure_sparse(),
+    }.items():
         started = time.perf_counter()
-        method()
+        gaitjax.evaluate({name: method}, split.data)
         seconds = time.perf_counter() - started
-        print(f"{name} fits and scores {len(split.probes):,} probes in {seconds:.1f} s")
+        print(f"{name} fits and scores {split.seen.sum():,} probes in {seconds:.1f} s")
 
 
 def _gallery(split: Split, folder: Path, clips: list[str]) -> None:
-    path, cameras = folder / "gallery.npz", split.probe_grid[0]
-    walk = split.probes.templates[cameras[cameras >= 0]]
+    path, cameras = folder / "gallery.npz", split.probe_rows[0]
+    walk = split.data.templates[cameras[cameras >= 0]]
     images = [folder / f"gei-{index}.png" for index in range(len(walk))]
     for image, template in zip(images, walk, strict=True):
         Image.fromarray(np.round(255 * template).astype(np.uint8)).save(image)
 
     print(f"{f'{len(split.subjects)} people, {len(split.views)} cameras':58}  first ms  later ms")
-    enroll(path, split.gallery)
+    enroll(path, split.data.take(split.gallery_rows[split.gallery_rows >= 0]))
     _report("open_gallery", *time_call(lambda: open_gallery(path))[1:])
     gallery = open_gallery(path)
     paths = [images[0], *(Path(clip).absolute() for clip in clips)]
@@ -82,9 +74,8 @@ def main(argv: list[str]) -> None:
     parser = parser_with_data("identify", __doc__)
     parser.add_argument("--clip", action="append", default=[], help="a further clip to identify")
     options = parser.parse_args(argv)
-    config, data = config_and_data("robust", options.data)
-    split = make_split(data, config)
-    print(f"On {data.name}")
+    split = gaitjax.split_dataset(load(options.data))
+    print(f"On {split.data.name}")
     with tempfile.TemporaryDirectory() as folder:
-        _whole_protocol(split, Path(folder, "work"))
+        _whole_protocol(split)
         _gallery(split, Path(folder), options.clip)

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from ml_collections import ConfigDict
+import numpy as np
 
+import gaitjax
 from gaitjax.io.dataset import Dataset
+from gaitjax.methods.dictionaries import reduce
+from gaitjax.protocols.split import Split
+from gaitjax.protocols.trial import Shared, Trial
+from gaitjax.protocols.work import Work
 
 from ..console import Parser
-from ..runner import load_data
-from ..settings import load_config
 
 
 def parser_with_data(name: str, description: str | None) -> Parser:
@@ -22,7 +25,14 @@ def parser_with_data(name: str, description: str | None) -> Parser:
     return parser
 
 
-def config_and_data(experiment: str, path: str) -> tuple[ConfigDict, Dataset]:
-    config = load_config(experiment)
-    config.data.path = path
-    return config, load_data(config)
+def load(path: str) -> Dataset:
+    return gaitjax.load_dataset(path) if path else gaitjax.synthetic_dataset()
+
+
+def reduced(split: Split, pca_dim: int = 200) -> tuple[np.ndarray, np.ndarray]:
+    """The main experiment's gallery `[subjects, views, size, dim]` and probes `[probes, dim]`."""
+    method = gaitjax.methods.nn(pca_dim=pca_dim)
+    trial = Trial("nn", method, split, 0, Work(), Shared())
+    atoms = method.enrol(None, trial.features("gallery"))
+    probes = reduce(atoms.reduction, atoms.subspace, trial.features("probes").templates)
+    return np.asarray(atoms.gallery), np.asarray(probes)[split.seen]

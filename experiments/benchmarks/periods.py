@@ -14,12 +14,12 @@ from gaitjax.errors import InputError
 from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.clips import Kind, decode
 from gaitjax.io.load import open_clips
+from gaitjax.io.selectors import select
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period, estimate_period
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker
 
 from ..console import Parser
-from ..split import select
 
 TOLERANCE = 2  # frames
 _SIDE = 90

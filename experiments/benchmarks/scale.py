@@ -12,17 +12,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from gaitjax.io.dataset import Protocol
+from gaitjax.io.dataset import UsualSplit
 from gaitjax.io.load import load_dataset
 from gaitjax.io.prepared import save_dataset
 from gaitjax.io.synthetic import SEQUENCES, VIEWS, synthetic_dataset
+from gaitjax.protocols.split import split_dataset
 from gaitjax.recognition import group_atoms, residual_errors
 from gaitjax.solvers import factorize, solve
 
-from .. import sparse_coding
 from ..console import Parser
-from ..settings import load_config
-from ..split import make_split
+from .inputs import reduced
 from .timing import time_call
 
 _OU_MVLP_VIEWS = (*range(0, 91, 15), *range(180, 271, 15))
@@ -45,16 +44,15 @@ def _render(name: str, path: Path) -> None:
         for key, column in vars(gallery).items()
         if isinstance(column, np.ndarray)
     }
-    protocol = Protocol(",".join(SEQUENCES[:walks]))
+    protocol = UsualSplit(",".join(SEQUENCES[:walks]))
     save_dataset(dataclasses.replace(gallery, protocol=protocol, **columns), path, durable=False)
 
 
 def _measure(path: Path) -> list[float]:
     """Atoms, milliseconds and steps a probe, the share that converged, and peak gigabytes."""
-    config, data = load_config("structure_sparsity"), load_dataset(path)
-    split = make_split(data, config)
-    features = sparse_coding.pca_features(config, split, [])
-    gallery, y = jax.device_put((features.gallery, features.probes[split.seen][:512]))
+    split = split_dataset(load_dataset(path))
+    gallery, y = jax.device_put(reduced(split))
+    y = y[:512]
     dictionary = factorize(group_atoms(gallery))
 
     def classify() -> tuple[jax.Array, ...]:
@@ -64,7 +62,7 @@ def _measure(path: Path) -> list[float]:
     (steps, converged, _), _, seconds = time_call(classify, repeats=1)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (sys.platform == "darwin" or 1024)
     per_probe = 1e3 * seconds / len(y), float(steps.mean()), 100 * float(converged.mean())
-    return [len(split.gallery), *per_probe, peak / 1e9]
+    return [int((split.gallery_rows >= 0).sum()), *per_probe, peak / 1e9]
 
 
 def main(argv: list[str]) -> None:

@@ -13,23 +13,22 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from gaitjax.errors import require
 from gaitjax.io.dataset import Dataset
+from gaitjax.protocols.split import split_dataset
+from gaitjax.protocols.tables import Table, as_text
 from gaitjax.recognition import group_atoms
 from gaitjax.solvers import factorize, solve, solve_half_quadratic
 
-from .. import report, sparse_coding
-from ..results import Table
-from ..settings import load_config, require
-from ..split import make_split
 from . import solver_peers as peers
-from .inputs import config_and_data, parser_with_data
+from .inputs import load, parser_with_data, reduced
 from .timing import time_call
 
 SHAPES: dict[str, dict[str, Any]] = {
     "paper": {},
     "ungrouped": {"groups": "atom"},
     "subject_groups": {"groups": "subject"},
-    "20_subjects": {"split.seed": 0, "split.draw": 20},
+    "20_subjects": {"split": {"seed": 0, "draw": 20}},
     "pca_50": {"pca_dim": 50},
     "pca_400": {"pca_dim": 400},
 }
@@ -46,7 +45,7 @@ def main(argv: list[str]) -> None:
     for module in {"cvxpy", *flags.peers} & {"cvxpy", "spgl1", "spams"}:
         require(importlib.util.find_spec(module), f"{module} is missing: install the bench extra")
 
-    _, data = config_and_data("structure_sparsity", flags.data)
+    data = load(flags.data)
     for shape in flags.shapes:
         atoms, y = problem(data, SHAPES[shape], flags.batch)
         table = Table(
@@ -54,17 +53,16 @@ def main(argv: list[str]) -> None:
             ["solver", "probes", "worst error", "ms a probe", "first call s"],
             list(_measure(atoms, y, flags.checked, flags.peers)),
         )
-        print(report.table_as_text(table, data.name), end="\n\n", flush=True)
+        print(as_text(table, data.name), end="\n\n", flush=True)
 
 
 def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.ndarray, np.ndarray]:
     """The atoms and randomly drawn probes of the main experiment, with some settings changed."""
-    config = load_config("structure_sparsity")
-    config.update_from_flattened_dict(settings)
-    split = make_split(data, config)
-    features = sparse_coding.pca_features(config, split, [])
-    atoms = np.asarray(group_atoms(jnp.asarray(features.gallery), config.groups))
-    return atoms, np.random.default_rng(0).permutation(features.probes[split.seen])[:probes]
+    usual: dict[str, Any] = {"split": {}, "pca_dim": 200, "groups": "view"}
+    settings = usual | settings
+    gallery, y = reduced(split_dataset(data, **settings["split"]), settings["pca_dim"])
+    atoms = np.asarray(group_atoms(jnp.asarray(gallery), settings["groups"]))
+    return atoms, np.random.default_rng(0).permutation(y)[:probes]
 
 
 def _measure(

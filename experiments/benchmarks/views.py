@@ -11,24 +11,21 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import euclidean_distances
 
-from gaitjax.configs import view_transform
 from gaitjax.io.dataset import Dataset
-from gaitjax.io.load import load_dataset
-from gaitjax.io.synthetic import synthetic_dataset
+from gaitjax.methods.view_models import ViewSettings, chosen_walks
 from gaitjax.metrics import cross_view_mean, ranks
+from gaitjax.protocols.split import arrange, split_dataset
 from gaitjax.views import cross_view_errors, embed, fit_embedding, fit_vtm, training_table
 
-from .. import view_models
-from ..split import arrange, index_of, make_split
-from .inputs import parser_with_data
+from .inputs import load, parser_with_data
 from .timing import Timing, time_call, time_with_best_threads
 
-_CONFIG = view_transform.get_config()
+_SETTINGS = ViewSettings()
 # On CASIA-B subjects 025-074, a smaller PCA falls a point or more behind our accuracy.
 _PEER_PCA_DIM, _PEER_SHRINKAGE = 400, 0.1
 
 
-class Problem(NamedTuple):
+class Rows(NamedTuple):
     """Rows of templates with their view numbers, and the grids that arrange them."""
 
     train: Any
@@ -43,24 +40,27 @@ class Problem(NamedTuple):
     truth: Any
 
 
-def make_problem(data: Dataset) -> Problem:
+def make_problem(data: Dataset) -> Rows:
     """The paper's protocol: probes in the gallery's own condition."""
-    split = make_split(data, _CONFIG)
-    split = make_split(data.take(np.isin(data.condition, split.gallery.condition)), _CONFIG)
-    train = view_models.training_set(_CONFIG, split)
-    gallery, probes = (
-        (view_models.vectors(part), index_of(part.view, split.views), grid)
-        for part, grid in ((split.gallery, split.gallery_grid), (split.probes, split.probe_grid))
-    )
-    training = view_models.vectors(train.data), train.subject, train.view
-    return Problem(*training, *gallery, *probes, split.truth)
+    split = split_dataset(data)
+    usual = np.isin(data.condition, split.labels("condition", split.gallery_rows))
+    split = split_dataset(data.take(usual))
+    x, subject, view = chosen_walks(_SETTINGS, split.training).rows()
+
+    def rows_and_grid(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        real = rows >= 0
+        grid = np.where(real, real.cumsum().reshape(rows.shape) - 1, -1)
+        return split.data.templates[rows[real]].reshape(real.sum(), -1), np.nonzero(real)[1], grid
+
+    tested = *rows_and_grid(split.gallery_rows), *rows_and_grid(split.probe_rows)
+    return Rows._make([x.reshape(len(x), -1), subject, view, *tested, split.truth])
 
 
 @functools.partial(jax.jit, static_argnames="subjects")
-def with_gaitjax(p: Problem, subjects: int, share: float = _CONFIG.vtm_share) -> jax.Array:
+def with_gaitjax(p: Rows, subjects: int, share: float = _SETTINGS.vtm_share) -> jax.Array:
     """[probe view, gallery view] rank-1 %."""
     labels = p.train_subject, p.train_view, subjects, p.probe_grid.shape[1]
-    embedding = fit_embedding(p.train, *labels, shrinkage=_CONFIG.lda_shrinkage)
+    embedding = fit_embedding(p.train, *labels, shrinkage=_SETTINGS.lda_shrinkage)
     table = training_table(embed(embedding, p.train, p.train_view), *labels)
     vtm = fit_vtm(*table, share=share)
     gallery = embed(embedding, p.gallery, p.gallery_view)[p.gallery_grid]
@@ -83,7 +83,7 @@ def woodbury_lda(x: np.ndarray, subject: np.ndarray) -> np.ndarray:
     counts = member.sum(axis=0)[:, None]
     centres = member.T @ x / counts
     within, between = x - centres[subject], (centres - x.mean(axis=0)) * np.sqrt(counts)
-    gram, shrinkage = within @ within.T, _CONFIG.lda_shrinkage
+    gram, shrinkage = within @ within.T, _SETTINGS.lda_shrinkage
     gram.flat[:: len(x) + 1] += shrinkage / (1 - shrinkage) * gram.trace() / x.shape[1]
     factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     solved = between - scipy.linalg.cho_solve(factor, within @ between.T).T @ within
@@ -91,7 +91,7 @@ def woodbury_lda(x: np.ndarray, subject: np.ndarray) -> np.ndarray:
     return solved.T @ (mixture[:, 1:] / np.sqrt(ratio[1:]))
 
 
-def with_numpy(p: Problem, lda: Callable[..., np.ndarray]) -> np.ndarray:
+def with_numpy(p: Rows, lda: Callable[..., np.ndarray]) -> np.ndarray:
     """As `with_gaitjax`, but a training subject's missing view is copied from the nearest one."""
     subjects, views, size = p.gallery_grid.shape
     means = np.stack([p.train[p.train_view == view].mean(axis=0) for view in range(views)])
@@ -107,7 +107,7 @@ def with_numpy(p: Problem, lda: Callable[..., np.ndarray]) -> np.ndarray:
         seen = np.flatnonzero(counts[subject])
         table[subject, view] = table[subject, seen[np.abs(seen - view).argmin()]]
     u, singular, _ = np.linalg.svd(table.reshape(len(table), -1).T, full_matrices=False)
-    rank = max(round(_CONFIG.vtm_share * (len(table) - 1)), 1)
+    rank = max(round(_SETTINGS.vtm_share * (len(table) - 1)), 1)
     projection = (u * singular)[:, :rank].reshape(views, -1, rank)
     inverse = np.linalg.pinv(projection)
 
@@ -126,7 +126,7 @@ def with_numpy(p: Problem, lda: Callable[..., np.ndarray]) -> np.ndarray:
     return cells
 
 
-def _compare(problem: Problem, repeats: int) -> None:
+def _compare(problem: Rows, repeats: int) -> None:
     on_device, subjects = jax.device_put(problem), int(problem.train_subject.max()) + 1
     ours = time_call(lambda: with_gaitjax(on_device, subjects), repeats)
 
@@ -150,7 +150,7 @@ def main(argv: list[str]) -> None:
     parser = parser_with_data("views", __doc__)
     parser.add_argument("--repeats", type=int, default=5, help="the best of this many is shown")
     options = parser.parse_args(argv)
-    data = load_dataset(options.data) if options.data else synthetic_dataset()
+    data = load(options.data)
     few_views = data.take(np.isin(data.view, np.unique(data.view)[:3]))
     for problem in map(make_problem, (data, few_views)):
         print(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitjax.gallery.identification import FALSE_ACCEPT, Gallery
+from gaitjax.errors import require
+from gaitjax.gallery.identification import Gallery
 from gaitjax.gallery.records import Records
 from gaitjax.gallery.store import Stored
 from gaitjax.io.aligning import aligned_frames
@@ -15,13 +16,13 @@ from gaitjax.io.clips import decode, pack_masks
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.framing import reframe
 from gaitjax.io.load import load_dataset, open_clips
+from gaitjax.io.selectors import select
 from gaitjax.io.summarise import summarise
 from gaitjax.io.template import Frames, Template
+from gaitjax.robust.open_set import FALSE_ACCEPT
 
-from ..settings import require
-from ..split import select
 from . import scenes
-from .inputs import config_and_data, parser_with_data
+from .inputs import load, parser_with_data
 
 _ENROLLED, _PROBED = ["nm-01", "nm-02", "nm-03", "nm-04"], ["nm-05", "nm-06"]
 _SIDE = 90
@@ -167,7 +168,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def main(argv: list[str]) -> None:
     options = _parse(argv)
     require(options.galleries >= 1, "--galleries must be at least 1")
-    _, data = config_and_data("open_set", options.data)
+    data = load(options.data)
     data = data.take(select(data.subject, options.subjects))
     require(
         len(set(data.subject)) > 30 and {0, _SIDE - 18, _SIDE} <= set(data.view.tolist()),

@@ -39,8 +39,18 @@ class CameraUse(NamedTuple):
 
 
 class Identification(NamedTuple):
-    identity: str | None  # None for unknown
-    candidates: list[Candidate]  # best first
-    threshold: float | None  # None if the gallery is too small to set one
-    cameras: list[CameraUse]  # one for each clip
-    reason: str  # why the identity is unknown, as "cause: what to try"; empty if it is not
+    """The answer to one query.
+
+    Args:
+        identity: A name, or None for unknown.
+        candidates: Names with their scores, best first.
+        threshold: The score that a name needs; None if the gallery is too small to set one.
+        cameras: What was seen in each clip.
+        reason: Why the identity is unknown, as "cause: what to try"; empty if it is not.
+    """
+
+    identity: str | None
+    candidates: list[Candidate]
+    threshold: float | None
+    cameras: list[CameraUse]
+    reason: str

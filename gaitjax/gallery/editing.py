@@ -51,15 +51,28 @@ def enroll(
     They are added in one step. Clips that show no usable walk are left out, and counted.
 
     Args:
+        gallery: The file's path.
         source: Without `name`, a `Dataset` or whatever `load_dataset` reads, or a tree of videos.
             With it, clips of that person, or folders that hold them.
+        name: Whose clips these are.
         camera: The camera of all of `name`'s clips. By default it is read from their paths, or
             else is the gallery's camera that each clip resembles most, or a new one.
         cohort: These people only show how walks vary, and are never named.
         keep: Picks the rows to enrol from each data set.
 
+    Returns:
+        What was `added`, `repeated` and `skipped`, the `people` who are there now, the `names`
+        read, `new_cameras`, pairs of names with the `same_walks`, and `advice`.
+
     Raises:
         InputError: A clip or the gallery cannot be used. The file is then untouched.
+
+    >>> import tempfile, gaitjax
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path, data = f"{folder.name}/gallery.npz", gaitjax.synthetic_dataset(3, views=(90,))
+    >>> enroll(path, data).added
+    30
+    >>> folder.cleanup()
     """
     path = _located(gallery)
     if name is None and camera is not None:
@@ -132,12 +145,43 @@ def _with_cameras(new: Records, old: store.Stored, guessed: bool) -> Records:
 
 
 def list_people(gallery: str | os.PathLike[str]) -> list[Person]:
-    """Everybody in the gallery file, the cohort included."""
+    """Everybody in the gallery file, the cohort included.
+
+    Args:
+        gallery: The file's path.
+
+    Returns:
+        Each one's `name`, number of `clips`, `cameras`, and whether they are in the `cohort`.
+
+    >>> import tempfile, gaitjax
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path, data = f"{folder.name}/gallery.npz", gaitjax.synthetic_dataset(3, views=(90,))
+    >>> _ = enroll(path, data)
+    >>> list_people(path)[0]
+    Person(name='001', clips=10, cameras=['90'], cohort=False)
+    >>> folder.cleanup()
+    """
     return store.read(_located(gallery)).records.people()
 
 
 def remove_people(gallery: str | os.PathLike[str], names: str | Sequence[str]) -> list[Person]:
-    """Removes people and all that was fitted to them, and returns who is left."""
+    """Removes people and all that was fitted to them, and returns who is left.
+
+    Args:
+        gallery: The file's path.
+        names: One name or several. If any is not there, nobody is removed.
+
+    Returns:
+        As `list_people`.
+
+    >>> import tempfile, gaitjax
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path, data = f"{folder.name}/gallery.npz", gaitjax.synthetic_dataset(3, views=(90,))
+    >>> _ = enroll(path, data)
+    >>> [person.name for person in remove_people(path, "002")]
+    ['001', '003']
+    >>> folder.cleanup()
+    """
     path = _located(gallery)
     names = [as_label(name) for name in ([names] if isinstance(names, str) else names)]
     if not path.is_file():

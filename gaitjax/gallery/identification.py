@@ -18,14 +18,14 @@ from gaitjax.gallery.sources import Clip
 from gaitjax.io.framing import faces_away
 from gaitjax.io.shapes import looks_upright
 from gaitjax.io.template import Template, Trouble
+from gaitjax.method import Grid
 from gaitjax.robust.closeness import measure_closeness, unmeasured_closeness
-from gaitjax.robust.matching import Evidence, gather_evidence
-from gaitjax.robust.open_set import acceptance_threshold
-from gaitjax.robust.verdict import fuse_evidence, fused_law, score_verdict
+from gaitjax.robust.matching import Evidence
+from gaitjax.robust.method import RobustSettings, robust_method
+from gaitjax.robust.open_set import FALSE_ACCEPT, RATES, acceptance_threshold
+from gaitjax.robust.scoring import fuse_evidence, fused_law, score_fused
 
-FALSE_ACCEPT = 0.01
 MAX_CLIPS = 64  # on one walk
-_RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data at hand
 _ROWS_A_PIECE = 256
 _MOST_PASSES = 4  # of a clip; the longest are used
 _RUNNER_UP = 0.75  # of the best score; a second one above this and the threshold is a tie
@@ -44,23 +44,23 @@ def _decide_together(
     counted: jax.Array,
     false_accept: float,
 ) -> _Decision:
-    model, yardstick, strangers = fitted
+    model, scales, strangers = fitted
     people = jnp.where(counted, strangers.people[evidence.view], 0)
     # A camera that knows few of the people would speak against all the others.
     calibrated = (people >= FEWEST_PEOPLE) & (2 * people >= people.max(axis=1, keepdims=True))
     counted = jnp.where(calibrated.any(axis=1, keepdims=True), calibrated, counted)
-    verdict = fuse_evidence(evidence, counted)
-    best = jnp.broadcast_to(verdict.errors.argmin(axis=1)[:, None], counted.shape)
+    fused = fuse_evidence(evidence, counted)
+    best = jnp.broadcast_to(fused.errors.argmin(axis=1)[:, None], counted.shape)
     closeness = jax.tree.map(
         lambda *both: jnp.where(evidence.view < len(model.present), *both),
-        measure_closeness(model, yardstick, probes, evidence.view, best),
-        unmeasured_closeness(yardstick, best),
+        measure_closeness(model, scales, probes, evidence.view, best),
+        unmeasured_closeness(scales, best),
     )
     known = jnp.take_along_axis(evidence.known, best[..., None], axis=-1)[..., 0]
     laws = jax.tree.map(lambda law: law[evidence.view], strangers)
-    thresholds = acceptance_threshold(fused_law(laws, verdict), false_accept)
-    scores = score_verdict(verdict, closeness, known)
-    return _Decision(scores, verdict.weights, thresholds.mean(axis=1, where=calibrated))
+    thresholds = acceptance_threshold(fused_law(laws, fused), false_accept)
+    scores = score_fused(fused, closeness, known)
+    return _Decision(scores, fused.weights, thresholds.mean(axis=1, where=calibrated))
 
 
 @jax.jit
@@ -107,12 +107,18 @@ def _dissent(rows: list[_Row], votes: np.ndarray, best: int) -> int | None:
 class Gallery:
     """A gallery in memory, as `open_gallery` gives it. Later changes to the file are not seen."""
 
-    def __init__(self, stored: store.Stored, model: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        stored: store.Stored,
+        model: str | os.PathLike[str] | None = None,
+        settings: RobustSettings = fitting.USUAL_SETTINGS,
+    ) -> None:
+        self._method = robust_method(settings)
         self.records = stored.records
         self.names, self.cameras = self.records.names, self.records.cameras
         if not self.names:
             raise InputError("nobody is enrolled in this gallery")
-        self._fitted, self._looks = fitting.unpack(stored), Cameras(self.records)
+        self._fitted, self._looks = fitting.unpack(stored, settings), Cameras(self.records)
         self.model = self._fitted.model
         self._means = np.asarray(self.model.mean)
         self._other_views = None
@@ -128,10 +134,6 @@ class Gallery:
         settings = self.records.preparation
         return [sources.template_of(clip, settings) for clip in sources.as_list(clips)]
 
-    def templates(self, clips: Clip | Sequence[Clip]) -> np.ndarray:
-        """The images `[clips, size, size]` of `read`."""
-        return np.array([clip.gei for clip in self.read(clips)])
-
     def identify(
         self,
         clips: Clip | Sequence[Clip],
@@ -143,9 +145,13 @@ class Gallery:
         """Who made the walk that these cameras saw. A clip is a path or a template.
 
         Args:
+            clips: One clip, or one from each camera.
             false_accept: The share of strangers who may be given a name.
             top: How many candidates to return.
             closed_set: Everybody is enrolled, so any clip of one walker gets the best name.
+
+        Returns:
+            An `Identification`. `open_gallery` has an example.
         """
         clips = sources.as_list(clips)
         check_query(len(clips), false_accept, top)
@@ -159,7 +165,10 @@ class Gallery:
         top: int = 5,
         closed_set: bool = False,
     ) -> list[Identification]:
-        """`identify` for templates `[walks, cameras, size, size]`, all zero for a missing one."""
+        """`identify` for templates `[walks, cameras, size, size]`, all zero for a missing one.
+
+        The other arguments are the same, and the result has an `Identification` for each walk.
+        """
         size = self.records.preparation.size
         if np.shape(templates)[2:] != (size, size) or not np.isfinite(templates).all():
             raise InputError(f"walks must be finite templates [walks, cameras, {size}, {size}]")
@@ -186,12 +195,13 @@ class Gallery:
             probes = np.zeros((width, depth, size, size), np.float32)
             for walk, its_rows in zip(probes, piece, strict=False):
                 walk[: len(its_rows)] = [row.template.gei for row in its_rows]
-            evidence = gather_evidence(self.model, probes)
+            counted, unknown = np.asarray(probes.any(axis=(2, 3))), ("",) * depth
+            evidence = Evidence(**self._method.errors(self.model, Grid(probes, counted, unknown)))
             if self._other_views:
                 evidence = self._other_views.fill_in(evidence, probes)
             views, nearest = np.asarray(evidence.view), np.asarray(evidence.errors).argmin(axis=-1)
 
-            counted, troubles = np.asarray(probes.any(axis=(2, 3))), []
+            troubles = []
             for index, its_rows in enumerate(piece):
                 found = list(map(self._trouble, its_rows, views[index], nearest[index]))
                 troubles.append(found)
@@ -282,9 +292,9 @@ class Gallery:
 def check_query(clips: int, false_accept: float, top: int) -> None:
     if not 1 <= clips <= MAX_CLIPS:
         raise InputError(f"one walk takes 1 to {MAX_CLIPS} clips, not {clips}; is --each meant?")
-    if not _RATES[0] <= false_accept <= _RATES[1]:
+    if not RATES[0] <= false_accept <= RATES[1]:
         raise InputError(
-            f"the false-accept rate must be from {_RATES[0]} to {_RATES[1]}, not {false_accept}"
+            f"the false-accept rate must be from {RATES[0]} to {RATES[1]}, not {false_accept}"
         )
     if top < 1:
         raise InputError(f"at least one candidate must be asked for, not {top}")
@@ -293,5 +303,21 @@ def check_query(clips: int, false_accept: float, top: int) -> None:
 def open_gallery(
     path: str | os.PathLike[str], model: str | os.PathLike[str] | None = None
 ) -> Gallery:
-    """Reads a gallery file. `model` is a cross-view model's, for cameras that the gallery lacks."""
+    """Reads a gallery file. `model` is a cross-view model's, for cameras that the gallery lacks.
+
+    Args:
+        path: The file that `enroll` wrote.
+        model: The path of a file from `save_model`, or None.
+
+    Returns:
+        A `Gallery`.
+
+    >>> import tempfile, gaitjax
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path, data = f"{folder.name}/gallery.npz", gaitjax.synthetic_dataset(3, views=(90,))
+    >>> _ = gaitjax.enroll(path, data)
+    >>> open_gallery(path).identify(data.templates[-1], closed_set=True).identity
+    '003'
+    >>> folder.cleanup()
+    """
     return Gallery(store.read(Path(path).expanduser()), model)

@@ -15,7 +15,13 @@ from gaitjax.learned import CrossViewModel, compare_embeddings, embed_templates
 from gaitjax.learned.descriptors import standardise
 from gaitjax.robust.closeness import unmeasured_closeness
 from gaitjax.robust.matching import Evidence
-from gaitjax.robust.open_set import choose_rehearsals, count_people, doubt, fit_strangers, rehearse
+from gaitjax.robust.open_set import (
+    choose_impostors,
+    count_people,
+    doubt,
+    fit_impostor_law,
+    leave_owner_out,
+)
 from gaitjax.views.estimate import estimate_view
 
 _WELL_COVERED = 0.9  # of the people; a camera with fewer would leave too many out
@@ -74,16 +80,16 @@ class OtherViews:
         self._centres = jax.device_put(embedded.sum(axis=1))
 
         real = real.reshape(len(real), -1)
-        subject, slot, owner = jax.jit(choose_rehearsals)(real)
+        subject, slot, owner = jax.jit(choose_impostors)(real)
         errors = np.asarray(compare_embeddings(self._centres, embedded[subject, slot]))
         others = np.isfinite(errors) & (owner != np.arange(len(real))[:, None]).T
         others &= np.asarray(owner >= 0)[:, None]
         # Few people say little about the deviation, but bound it by their own distance.
         deviation = max(errors[others].std(), errors[others].mean() / 10) if others.any() else 1
         self._unit = np.float32(_ROBUST_DEVIATION / deviation / _ACROSS_VIEWS)
-        scores, best = jax.jit(rehearse)(_ACROSS_VIEWS * self._unit * errors, owner)
-        scores *= jnp.exp(-doubt(unmeasured_closeness(fitted.yardstick, best)))
-        self.strangers = fit_strangers(scores, *count_people(jnp.asarray(real)))
+        scores, best = jax.jit(leave_owner_out)(_ACROSS_VIEWS * self._unit * errors, owner)
+        scores *= jnp.exp(-doubt(unmeasured_closeness(fitted.scales, best)))
+        self.strangers = fit_impostor_law(scores, *count_people(jnp.asarray(real)))
 
         # Each camera's view as the model numbers them, or -1 where it is not to be used.
         people = np.asarray(fitted.model.present).sum(axis=1)

@@ -44,7 +44,7 @@ class Records:
     def of(cls, data: Dataset, cohort: bool = False) -> "Records":
         cls.check(data)
         count, height, _ = data.templates.shape
-        preparation = (data.preparation or Preparation())._replace(size=height, frequency=False)
+        preparation = (data.preparation or Preparation())._replace(size=height).keeping(())
         labels = data.subject.astype(str), data.view.astype(str), np.full(count, cohort)
         return cls(data.templates.astype(np.float16), *labels, preparation)
 

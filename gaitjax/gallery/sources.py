@@ -101,7 +101,7 @@ def _rows_of(
     clips: Sequence[Clip], labels: Sequence[Label], name: str, settings: Preparation
 ) -> Dataset:
     """A row for each pass of each clip that shows a walk."""
-    read, skipped = [template_of(clip, settings) for clip in clips], skips.Tally()
+    read, skipped = [template_of(clip, settings) for clip in clips], skips.SkipCounts()
     for number, (clip, template) in enumerate(zip(clips, read, strict=True), 1):
         if template.trouble:
             example = f"template {number}" if isinstance(clip, np.ndarray) else os.fspath(clip)
@@ -122,7 +122,7 @@ def load_person(sources: Sequence[Clip], name: str, settings: Preparation) -> Da
 
 def only_walks(data: Dataset) -> Dataset:
     """Without the rows that were made earlier from something else than a walk, which it counts."""
-    skipped, idle = skips.Tally(), data.partial | ~shows_motion(data.templates)
+    skipped, idle = skips.SkipCounts(), data.partial | ~shows_motion(data.templates)
     skipped.merge(data.skipped)
     for row in np.flatnonzero(idle):
         trouble = Trouble.TOO_SHORT if data.partial[row] else Trouble.NOT_WALKING

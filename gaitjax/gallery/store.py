@@ -63,7 +63,7 @@ def write(path: Path, stored: Stored) -> None:
     records, fitted = stored
     metadata = {
         "version": VERSION,
-        "preparation": records.preparation._asdict(),
+        "preparation": records.preparation.as_json(),
         "fit_revision": FIT_REVISION,
         "fitted": list(fitted),
     }

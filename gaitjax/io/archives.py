@@ -117,7 +117,7 @@ def unpack(archive: Archive, allowed: int, scratch: Path) -> tuple[Listing, int]
     label = "/".join(archive.parts) or str(archive.file)
     files: dict[tuple[str, ...], dict[str, tuple[int, int]]] = defaultdict(dict)
     inner: dict[tuple[str, ...], Path] = {}
-    folders, parents, skipped, unpacked = set(), set(), skips.Tally(), 0
+    folders, parents, skipped, unpacked = set(), set(), skips.SkipCounts(), 0
     try:
         with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as spool:
             for member in _members(archive.file, allowed, label):

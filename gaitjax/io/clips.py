@@ -114,7 +114,7 @@ def _named_by_folder(pickles: list[Folder]) -> bool:
     return not siblings or all(_file_parts(f, 0)[-1:] == f.parts[-1:] for f in pickles)
 
 
-def find_clips(folders: list[Folder], source: Parts, skipped: skips.Tally) -> list[Clip]:
+def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) -> list[Clip]:
     """The clips of the commonest kind of file. Previews and other strays go to `skipped`."""
     parents = {folder.parts[:depth] for folder in folders for depth in range(len(folder.parts))}
     pictures: list[Folder] = []
@@ -176,7 +176,7 @@ def pack_masks(masks: Iterable[tuple[int, np.ndarray]], length: int, name: str) 
 
 def _decode_folder(files: Folder) -> Decoded:
     order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
-    skipped = skips.Tally()
+    skipped = skips.SkipCounts()
 
     def masks() -> Iterator[tuple[int, np.ndarray]]:
         for time, index in enumerate(order):

@@ -2,12 +2,13 @@
 
 import dataclasses
 import hashlib
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
-class Protocol(NamedTuple):
+class UsualSplit(NamedTuple):
     """A data set's customary split, as selectors such as `"nm-01..nm-04"` or `"a*,b*"`.
 
     Empty fields mean that the data set has no custom.
@@ -19,12 +20,34 @@ class Protocol(NamedTuple):
 
 
 class Preparation(NamedTuple):
-    """How frames become templates."""
+    """How frames become templates.
 
-    size: int = 64  # height and width
-    alignment: str = "opengait"  # or "height" or "stretch"; see `gaitjax.silhouettes.align`
-    whole_cycles: bool = False  # average whole cycles, as the paper does, or else all frames
-    frequency: bool = False  # keep the frequency feature beside the GEI
+    Args:
+        size: Height and width.
+        alignment: `"opengait"`, `"height"` or `"stretch"`; see `align`.
+        whole_cycles: Average whole cycles, as the paper does, or else all frames.
+        frequency: Keep the frequency feature beside the GEI.
+        other_features: More to keep, from `gaitjax.silhouettes.templates.FEATURES`.
+    """
+
+    size: int = 64
+    alignment: str = "opengait"
+    whole_cycles: bool = False
+    frequency: bool = False
+    other_features: tuple[str, ...] = ()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """All that is kept beside the GEI."""
+        return ("frequency",) * self.frequency + self.other_features
+
+    def keeping(self, features: Collection[str]) -> "Preparation":
+        others = tuple(sorted(set(features) - {"frequency"}))
+        return self._replace(frequency="frequency" in features, other_features=others)
+
+    def as_json(self) -> dict[str, Any]:
+        """For files, whose arrays tell which other features they have."""
+        return {name: value for name, value in self._asdict().items() if name != "other_features"}
 
 
 class Skip(NamedTuple):
@@ -37,21 +60,48 @@ class Skip(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    """One row for each walk that one camera saw. Missing recordings have no row."""
+    """One row for each walk that one camera saw. Missing recordings have no row.
 
-    templates: np.ndarray  # [n, height, width] float32 in 0..1
-    subject: np.ndarray  # [n] str, "001"
-    sequence: np.ndarray  # [n] str, "nm-01"; cameras on one walk share it
-    condition: np.ndarray  # [n] str, "nm"
-    view: np.ndarray  # [n] int degrees, or str where cameras have names instead
-    name: str  # "CASIA-B", "synthetic walkers", ...
-    protocol: Protocol = dataclasses.field(default_factory=Protocol)
+    Args:
+        templates: `[n, height, width]`, float32 in 0..1.
+        subject: `[n]` names, such as `"001"`.
+        sequence: `[n]` names of walks, such as `"nm-01"`. The cameras on one walk share it.
+        condition: `[n]`, such as `"nm"`.
+        view: `[n]` degrees as integers, or text where cameras have names instead.
+        name: Such as `"CASIA-B"` or `"synthetic walkers"`.
+        protocol: Its usual split.
+        skipped: What was left out in reading it.
+        preparation: How the templates were made. This and the rest need frames, or are None.
+        frames: `[n]`, how many frames showed a walker.
+        period: `[n]` frames a cycle, and NaN where none was found.
+        frequency: `[n, 3, height, width]`, if it was asked for.
+        other_features: Likewise, by name.
+    """
+
+    templates: np.ndarray
+    subject: np.ndarray
+    sequence: np.ndarray
+    condition: np.ndarray
+    view: np.ndarray
+    name: str
+    protocol: UsualSplit = dataclasses.field(default_factory=UsualSplit)
     skipped: tuple[Skip, ...] = ()
-    # The rest is None unless the templates were made from frames.
     preparation: Preparation | None = None
-    frames: np.ndarray | None = None  # [n] int, frames that showed a walker
-    period: np.ndarray | None = None  # [n] float32, frames a cycle; NaN where none was found
-    frequency: np.ndarray | None = None  # [n, 3, height, width] float32, if asked for
+    frames: np.ndarray | None = None
+    period: np.ndarray | None = None
+    frequency: np.ndarray | None = None
+    other_features: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @property
+    def features(self) -> dict[str, np.ndarray]:
+        """All that is kept beside the GEI, by name."""
+        frequency = {} if self.frequency is None else {"frequency": self.frequency}
+        return {**frequency, **self.other_features}
+
+    def with_features(self, features: Mapping[str, np.ndarray]) -> "Dataset":
+        others = dict(features)
+        frequency = others.pop("frequency", None)
+        return dataclasses.replace(self, frequency=frequency, other_features=others)
 
     @property
     def partial(self) -> np.ndarray:
@@ -64,13 +114,19 @@ class Dataset:
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows picked by a boolean mask or an index array."""
         columns = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return dataclasses.replace(self, **columns)
+        others = {name: values[rows] for name, values in self.other_features.items()}
+        return dataclasses.replace(self, **columns, other_features=others)
+
+    def checksums(self, rows: np.ndarray) -> set[int]:
+        """One for each of these templates, which tells it again under any label."""
+        images = (np.ascontiguousarray(self.templates[row], np.float32).data for row in rows)
+        return {int.from_bytes(hashlib.sha256(image).digest()[:6]) for image in images}
 
     def fingerprint(self) -> str:
         """A SHA-256 digest of the templates and their labels."""
         digest = hashlib.sha256(np.ascontiguousarray(self.templates).data)
-        if self.frequency is not None:
-            digest.update(np.ascontiguousarray(self.frequency).data)
+        for values in self.features.values():
+            digest.update(np.ascontiguousarray(values).data)
         for labels in (self.subject, self.sequence, self.condition, self.view):
             digest.update(repr(labels.tolist()).encode())
         return digest.hexdigest()

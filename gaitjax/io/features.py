@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gaitjax.errors import InputError
-from gaitjax.io.dataset import Dataset, Protocol
+from gaitjax.io.dataset import Dataset, UsualSplit
 from gaitjax.io.layouts import ONE_CAMERA, label_rows, own_name
 from gaitjax.io.names import as_label
 
@@ -86,5 +86,5 @@ def read_features(arrays: Mapping[str, np.ndarray], path: Path) -> Dataset:
         )
     subject, sequence, condition, view = map(np.array, zip(*labels, strict=True))
     condition = np.array(text.get("condition", condition))
-    protocol = Protocol("nm-01..nm-04" * (set(walks) > _CASIA_B_GALLERY))
+    protocol = UsualSplit("nm-01..nm-04" * (set(walks) > _CASIA_B_GALLERY))
     return Dataset(templates, subject, sequence, condition, view, own_name(path.name), protocol)

@@ -23,8 +23,9 @@ class Journal:
         template, skipped = outcome
         numbers, pixels = None, b""
         if template is not None:
-            numbers = [template.frames, template.period, len(template.gei)]
-            images = [image for image in (template.gei, template.frequency) if image is not None]
+            channels = {name: len(images) for name, images in template.features.items()}
+            numbers = [template.frames, template.period, len(template.gei), channels]
+            images = [template.gei, *template.features.values()]
             pixels = b"".join(image.astype("<f4").tobytes() for image in images)
         record = json.dumps([skipped, numbers]).encode() + b"\n" + pixels
         with write_atomically(self._folder / stamp, durable=False) as stream:
@@ -40,9 +41,10 @@ class Journal:
         skipped, numbers = json.loads(header)
         template = None
         if numbers:
-            frames, period, size = numbers
+            frames, period, size, channels = numbers
             images = np.frombuffer(pixels, "<f4").reshape(-1, size, size)
-            template = Template(images[0], frames, period, images[1:] if len(images) > 1 else None)
+            gei, *features = np.split(images, np.cumsum([1, *channels.values()])[:-1])
+            template = Template(gei[0], frames, period, dict(zip(channels, features, strict=True)))
         return Outcome(template, [Skip(*skip) for skip in skipped])
 
     def keep_only(self, stamps: Iterable[str]) -> None:

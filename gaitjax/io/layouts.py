@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gaitjax.errors import InputError
-from gaitjax.io.dataset import Protocol
+from gaitjax.io.dataset import UsualSplit
 from gaitjax.io.names import as_label
+from gaitjax.io.public_sets import CASIA_A, CASIA_B, CASIA_C, OU_MVLP
 
 Parts = tuple[str, ...]
 ONE_CAMERA = "camera"  # the view's name where a tree has no camera level
@@ -19,9 +20,9 @@ class Label(NamedTuple):
     view: int | str
 
 
-class Layout(NamedTuple):
+class Labelling(NamedTuple):
     name: str
-    protocol: Protocol
+    protocol: UsualSplit
     labels: list[Label | None]  # None for a path that lies outside the layout
     public: bool  # a published data set, whose protocol uses every frame
 
@@ -69,20 +70,23 @@ def names_a_gei(path: Parts) -> bool:
     return any(pattern.search("/".join(path[-2:])) for pattern in _GEI_NAMES)
 
 
-def _customs(kind: Callable[..., Label], labels: list[Label], source: str) -> tuple[str, Protocol]:
+def _customs(
+    kind: Callable[..., Label], labels: list[Label], source: str
+) -> tuple[str, UsualSplit]:
     if kind is _casia_a:
-        return "CASIA-A", Protocol("nm-01..nm-02")  # one walk in each direction
+        return CASIA_A.name, CASIA_A.protocol
     if kind is _casia_c:
-        return "CASIA-C", Protocol("fn00..fn01")
+        return CASIA_C.name, CASIA_C.protocol
     if kind is _ou_mvlp:  # odd numbers train, but for the last
         subjects = sorted({label.subject for label in labels})
         train = {name for name in subjects if int(name) % 2 and name != "10307"}
         test = [name for name in subjects if name not in train]
-        return "OU-MVLP", Protocol("01", ",".join(sorted(train)), ",".join(test))
-    numbers, views = {f"{number:03}" for number in range(1, 125)}, range(0, 181, 18)
-    if all(label.subject in numbers and label.view in views for label in labels):
-        return "CASIA-B", Protocol("nm-01..nm-04", "001..024", "025..124")
-    return own_name(source), Protocol("nm-01..nm-04")
+        gallery = OU_MVLP.protocol.gallery_sequences
+        return OU_MVLP.name, UsualSplit(gallery, ",".join(sorted(train)), ",".join(test))
+    numbers = {f"{number:03}" for number in range(1, 125)}
+    if all(label.subject in numbers and label.view in CASIA_B.views for label in labels):
+        return CASIA_B.name, CASIA_B.protocol
+    return own_name(source), UsualSplit(CASIA_B.protocol.gallery_sequences)
 
 
 def own_name(source: str) -> str:
@@ -134,7 +138,7 @@ def label_rows(
     return [Label(*row) for row in zip(subjects, walks, conditions, views, strict=True)]
 
 
-def recognise(paths: list[Parts], source: Parts) -> Layout:
+def recognise(paths: list[Parts], source: Parts) -> Labelling:
     """The public layout that most of `paths` follow, or else `person/walk[/camera]`.
 
     `source` is the path that they lie under, which may itself be a subject's folder.
@@ -149,5 +153,5 @@ def recognise(paths: list[Parts], source: Parts) -> Layout:
         matched = [label for label in labels if label]
         if 2 * len(matched) > len(paths):
             name, protocol = _customs(kind, matched, source[-1])
-            return Layout(name, protocol, labels, public=name != own_name(source[-1]))
-    return Layout(own_name(source[-1]), Protocol(), _own_tree(paths), public=False)
+            return Labelling(name, protocol, labels, public=name != own_name(source[-1]))
+    return Labelling(own_name(source[-1]), UsualSplit(), _own_tree(paths), public=False)

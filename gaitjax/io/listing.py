@@ -57,7 +57,7 @@ class Archive(NamedTuple):
 class Listing(NamedTuple):
     folders: list[Folder]
     archives: list[Archive]
-    skipped: skips.Tally
+    skipped: skips.SkipCounts
 
     def stamp(self) -> str:
         items: list[Folder | Archive] = [*self.folders, *self.archives]
@@ -102,7 +102,7 @@ def _walk(
 
 def survey(source: Path) -> Listing:
     """What a folder holds, without opening any file. A single file stands for itself."""
-    listing = Listing([], [], skips.Tally())
+    listing = Listing([], [], skips.SkipCounts())
     if not source.is_dir():
         stamp = digest(_identity(source.stat()))
         if source.name.lower().endswith(IMAGE + PICKLE):

@@ -1,7 +1,7 @@
 """Read a whole data set, or one clip, from any supported source."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from gaitjax.errors import InputError
@@ -46,12 +46,16 @@ def _check(settings: Preparation) -> None:
 
         if settings.alignment not in ALIGNMENTS:
             raise InputError(f"alignment must be one of {ALIGNMENTS}, not {settings.alignment!r}")
+    if settings.other_features:
+        from gaitjax.silhouettes.templates import check_features  # likewise
+
+        check_features(settings.other_features)
 
 
 def _load_npz(source: Path, settings: Preparation) -> Dataset:
     with open_npz(source) as arrays:
         if METADATA in arrays:
-            data = read_prepared(arrays, source, settings.frequency)
+            data = read_prepared(arrays, source, settings.features)
         else:
             data = read_features(arrays, source)
     stored = (data.preparation or _DEFAULTS)._replace(size=data.templates.shape[1])
@@ -124,6 +128,7 @@ def load_dataset(
     alignment: str = _DEFAULTS.alignment,
     whole_cycles: bool = _DEFAULTS.whole_cycles,
     frequency: bool = _DEFAULTS.frequency,
+    features: Collection[str] = (),
     every_frame: bool | None = None,
     cache: bool = True,
     workers: int | None = None,
@@ -139,6 +144,8 @@ def load_dataset(
         whole_cycles: Average over whole gait cycles, as the paper does, and not all frames.
         frequency: Also fill `Dataset.frequency`. It stays None if the source has neither frames
             nor a stored frequency feature.
+        features: The same by name, for any of `gaitjax.silhouettes.templates.FEATURES`. They
+            arrive in `Dataset.features`.
         every_frame: Average every frame that shows a figure, or else only those in which one
             whole person is walking. By default public sets use every frame, as their protocols
             do, and other trees do not.
@@ -147,11 +154,23 @@ def load_dataset(
         workers: Decoding processes; by default one for each core.
         progress: Show a progress bar on stderr during long work.
 
+    Returns:
+        A `Dataset`.
+
     Raises:
         InputError: The source cannot be used. Single bad files are only counted, in
             `Dataset.skipped`.
+
+    >>> import tempfile, numpy
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> numpy.savez(f"{folder.name}/own.npz", features=numpy.eye(3), subject=["ana", "ana", "bo"])
+    >>> load_dataset(f"{folder.name}/own.npz").sequence.tolist()
+    ['walk1', 'walk2', 'walk1']
+    >>> folder.cleanup()
     """
-    settings = Preparation(size, alignment, whole_cycles, frequency)
+    settings = Preparation(size, alignment, whole_cycles).keeping(
+        [*features, *["frequency"] * frequency]
+    )
     use = None if every_frame is None else Frames.EVERY if every_frame else Frames.WALKING
     return read_source(path, settings, use, cache, workers, progress)
 
@@ -195,6 +214,23 @@ def load_clip(
     Unless `every_frame` is set, only frames in which one whole person is walking are used. Where
     there are none, all are averaged and `trouble` says why.
     Nothing is cached, no process is started, and a GEI does not even import JAX.
+
+    Args:
+        path: The clip.
+        settings: How frames become a template.
+        every_frame: Average all frames that show a figure.
+
+    Returns:
+        A `Template`, with the `gei`, how many `frames` made it, their `period`, and any `trouble`.
+
+    >>> import tempfile, gaitjax
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> import PIL.Image
+    >>> gei = gaitjax.synthetic_dataset(2, views=(90,)).templates[0]
+    >>> PIL.Image.fromarray((255 * gei).astype("uint8")).save(f"{folder.name}/walk.png")
+    >>> load_clip(f"{folder.name}/walk.png").gei.shape
+    (64, 64)
+    >>> folder.cleanup()
     """
     _check(settings)
     use = Frames.EVERY if every_frame else Frames.WALKING

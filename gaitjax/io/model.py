@@ -28,13 +28,30 @@ class Origin(NamedTuple):
     data: str = ""  # the data set's name
     views: tuple[int | str, ...] = ()  # in the order in which `embed_templates` numbers them
     preparation: Preparation | None = None  # None where the templates came ready-made
+    checksums: tuple[int, ...] = ()  # of the templates, so that no run is tested on them
 
 
 def save_model(path: str | Path, model: CrossViewModel, origin: Origin | None = None) -> None:
-    """Write `model` atomically, as a file that only its owner can read."""
+    """Write `model` atomically, as a file that only its owner can read.
+
+    Args:
+        path: The file, which is replaced if it exists.
+        model: From `fit_cross_view`.
+        origin: What it was fitted on, for `load_model` to give back.
+
+    >>> import tempfile
+    >>> from gaitjax import learned
+    >>> templates = jax.random.uniform(jax.random.key(0), (9, 2, 1, 8, 8))
+    >>> small = learned.CrossViewSettings(learned.Layout(8, 2), people=0, features=8, steps=5)
+    >>> model = learned.fit_cross_view(jax.random.key(1), templates, small)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(f"{folder}/model.npz", model, Origin("noise"))
+    ...     load_model(f"{folder}/model.npz")[1].data
+    'noise'
+    """
     origin = origin or Origin()
     metadata = {"version": VERSION, "layout": dataclasses.asdict(model.layout), **origin._asdict()}
-    metadata["preparation"] = origin.preparation and origin.preparation._asdict()
+    metadata["preparation"] = origin.preparation and origin.preparation.as_json()
     arrays: dict[str, Any] = {
         **{f"estimator_{name}": x for name, x in model.estimator.subspace._asdict().items()},
         **{f"basis_{i}": basis for i, basis in enumerate(model.bases)},
@@ -50,8 +67,18 @@ def save_model(path: str | Path, model: CrossViewModel, origin: Origin | None = 
 def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
     """Read what `save_model` wrote. Nothing in the file is run.
 
+    Args:
+        path: The file.
+
+    Returns:
+        The `CrossViewModel`, and an `Origin` that says what it was fitted on.
+
     Raises:
         InputError: The file is missing, damaged, not a model, or from a newer release.
+
+    >>> load_model("nowhere.npz")  # see save_model for a round trip
+    Traceback (most recent call last):
+    gaitjax.errors.InputError: there is no model file nowhere.npz
     """
     path = Path(path).expanduser()
     if not path.is_file():
@@ -63,7 +90,8 @@ def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
             metadata = read_metadata(arrays[_METADATA], VERSION, path)
             model = _assemble(arrays, metadata["layout"])
             preparation = metadata["preparation"] and Preparation(**metadata["preparation"])
-            return model, Origin(metadata["data"], tuple(metadata["views"]), preparation)
+            views, checksums = tuple(metadata["views"]), tuple(metadata.get("checksums", ()))
+            return model, Origin(metadata["data"], views, preparation, checksums)
         except InputError:
             raise
         except (TypeError, IndexError, ValueError) as error:

@@ -20,6 +20,11 @@ def as_label(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
 
 
+def printable(text: str) -> str:
+    """A user's name for something, which must not steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
 def few(names: Sequence[str], most: int = 6) -> str:
     """The first of some names, quoted so that none can steer a terminal.
 

@@ -18,7 +18,7 @@ from gaitjax.io import archives, skips
 from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips, photographs_error
 from gaitjax.io.dataset import Dataset, Preparation, Skip
 from gaitjax.io.journal import Journal
-from gaitjax.io.layouts import Label, Layout, recognise
+from gaitjax.io.layouts import Label, Labelling, recognise
 from gaitjax.io.listing import Listing
 from gaitjax.io.names import natural_key
 from gaitjax.io.template import Frames, Outcome, Template, Trouble
@@ -139,7 +139,7 @@ def _outcomes(
             yield outcome
 
 
-def label_clips(listing: Listing, source: Path) -> tuple[Layout, list[tuple[Label, Clip]]]:
+def label_clips(listing: Listing, source: Path) -> tuple[Labelling, list[tuple[Label, Clip]]]:
     """The layout of an unpacked listing, and its clips in natural order."""
     clips = find_clips(listing.folders, source.parts, listing.skipped)
     if not clips:
@@ -155,7 +155,7 @@ def label_clips(listing: Listing, source: Path) -> tuple[Layout, list[tuple[Labe
     return layout, sorted(rows, key=lambda row: [key(str(field)) for field in row[0]])
 
 
-def nothing_usable(source: Path, skipped: skips.Tally) -> InputError:
+def nothing_usable(source: Path, skipped: skips.SkipCounts) -> InputError:
     found = "; ".join(skips.describe(skipped.values())) or "nothing"
     return InputError(f"{source} holds no usable silhouettes, GEIs or OpenGait files, only {found}")
 
@@ -178,7 +178,7 @@ def build_dataset(
         check_ready_geis(settings, source)
     shape = (settings.size, settings.size)
     templates = np.empty((len(rows), *shape), np.float32)
-    frequency = np.empty((len(rows) * (from_frames and settings.frequency), 3, *shape), np.float32)
+    features: dict[str, np.ndarray] = {}
     kept: list[tuple[Label, Clip, int, float]] = []
     passes: list[tuple[Template, ...]] = []
     photographed = 0
@@ -203,8 +203,10 @@ def build_dataset(
                 skipped.add(skips.COPY, clip.path())
             else:
                 templates[len(kept)] = template.gei
-                if template.frequency is not None:
-                    frequency[len(kept)] = template.frequency
+                for name, images in template.features.items():
+                    if name not in features:
+                        features[name] = np.empty((len(rows), *images.shape), np.float32)
+                    features[name][len(kept)] = images
                 kept.append((label, clip, template.frames, template.period))
                 passes += [template.passes] * (use is Frames.PASSES)
 
@@ -226,8 +228,7 @@ def build_dataset(
         preparation=settings if from_frames else None,
         frames=np.array(frames) if from_frames else None,
         period=np.array(periods, np.float32) if from_frames else None,
-        frequency=frequency[: len(kept)] if len(frequency) else None,
-    )
+    ).with_features({name: images[: len(kept)] for name, images in features.items()})
     return by_passes(data, passes)
 
 

@@ -26,7 +26,7 @@ class Unusable(Exception):
     """One file is to be skipped. The message is one of the reasons above."""
 
 
-class Tally(dict[str, Skip]):
+class SkipCounts(dict[str, Skip]):
     """For each reason, how often it applied and to what first."""
 
     def add(self, reason: str, example: str, total: int = 1) -> None:

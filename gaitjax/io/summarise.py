@@ -14,23 +14,24 @@ from gaitjax.io.framing import mirror
 from gaitjax.io.passes import Walking, find_passes
 from gaitjax.io.template import Frames, Outcome, Template
 from gaitjax.io.walker import track_walker
-from gaitjax.silhouettes import frequency_feature, gait_energy_image
+from gaitjax.silhouettes import gait_energy_image
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period
+from gaitjax.silhouettes.templates import FEATURES
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _average(
-    frames: Array, period: Array, whole_cycles: bool, frequency: bool
-) -> tuple[Array, Array | None]:
+    frames: Array, period: Array, whole_cycles: bool, features: tuple[str, ...]
+) -> tuple[Array, dict[str, Array]]:
     gei = gait_energy_image(frames, period if whole_cycles else np.nan)
-    return gei, frequency_feature(frames, period) if frequency else None
+    return gei, {name: FEATURES[name](frames, period) for name in features}
 
 
 def _template(padded: Array, count: int, period: float, settings: Preparation) -> Template:
-    images = _average(padded, np.float32(period), settings.whole_cycles, settings.frequency)
-    gei, frequency = jax.device_get(images)
-    return Template(gei, count, period, frequency)
+    images = _average(padded, np.float32(period), settings.whole_cycles, settings.features)
+    gei, features = jax.device_get(images)
+    return Template(gei, count, period, features)
 
 
 def _of_passes(frames: np.ndarray, walking: Walking, settings: Preparation) -> Template:
@@ -52,7 +53,7 @@ def _of_passes(frames: np.ndarray, walking: Walking, settings: Preparation) -> T
         mean([one.gei for one in passes]),
         int(counts.sum()),
         walking.period,
-        mean([one.frequency for one in passes]) if settings.frequency else None,
+        {name: mean([one.features[name] for one in passes]) for name in settings.features},
         ", ".join(one.direction for one in passes if one.direction),
         tuple(passes),
     )

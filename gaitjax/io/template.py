@@ -1,6 +1,7 @@
 """One clip's template."""
 
 import enum
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +43,14 @@ class Template(NamedTuple):
     gei: np.ndarray  # [size, size] float32 in 0..1
     frames: int = 0  # that went into it; 0 for a ready GEI
     period: float = np.nan
-    frequency: np.ndarray | None = None  # [3, size, size] float32
+    features: Mapping[str, np.ndarray] = {}  # kept beside the GEI; each [channels, size, size]
     direction: str = ""  # such as "left" or "left, right"; empty if the frames do not tell
     passes: tuple["Template", ...] = ()  # one for each, where walking frames were picked out
     trouble: Trouble | None = None  # if so, every frame was averaged
+
+    @property
+    def frequency(self) -> np.ndarray | None:
+        return self.features.get("frequency")
 
     @property
     def partial(self) -> bool:

@@ -56,5 +56,7 @@ def load_video(path: Path, settings: Preparation = _DEFAULTS) -> Template:
         raise InputError(f"cannot read the video {path}: {error.strerror}") from error
     template, left_out = pipeline.finish(clip, decoded, settings, Frames.WALKING)
     if template is None:
-        raise pipeline.nothing_usable(path, skips.Tally({skip.reason: skip for skip in left_out}))
+        raise pipeline.nothing_usable(
+            path, skips.SkipCounts({skip.reason: skip for skip in left_out})
+        )
     return template

@@ -11,7 +11,7 @@ from gaitjax.learned.closed_form import fit_basis, fit_shared_space
 from gaitjax.learned.descriptors import describe, standardise
 from gaitjax.learned.model import CrossViewModel, Maps, part_features
 from gaitjax.learned.settings import CrossViewSettings
-from gaitjax.learned.training import Course, advance, begin, trained_model
+from gaitjax.learned.training import TrainingData, init, step, trained_model
 from gaitjax.learned.warps import warp_person
 from gaitjax.linalg import unit_length
 from gaitjax.views.estimate import fit_view_estimator
@@ -28,8 +28,16 @@ def fit_cross_view(
 
     It starts from `fit_shared_space` and minimises `contrastive_loss`. All-zero templates are
     padding. Walks with bags and coats teach it to ignore those; it needs no labels for them, nor
-    angles for the views. For progress and resumption, call `plan_course`, `begin`, `advance` and
+    angles for the views. For progress and resumption, call `prepare_training`, `init`, `step` and
     `trained_model` yourself.
+
+    Args:
+        key: For all that is random in training.
+        templates: `[subjects, views, walks, height, width]` in 0..1, of at least 2 subjects.
+        settings: By default those of docs/learned.md.
+
+    Returns:
+        A `CrossViewModel`, for `compare_templates` and `embed_templates`.
 
     >>> from gaitjax.learned import Layout, compare_templates
     >>> people = jax.random.uniform(jax.random.key(0), (12, 1, 8, 8))
@@ -39,16 +47,16 @@ def fit_cross_view(
     >>> compare_templates(model, templates[9:, 0], templates[9:, 1, 0]).argmin(axis=1).tolist()
     [0, 1, 2]
     """
-    course = plan_course(key, templates, settings or CrossViewSettings())
-    return trained_model(course, advance(course, begin(course), course.settings.steps))
+    data = prepare_training(key, templates, settings or CrossViewSettings())
+    return trained_model(data, step(data, init(data), data.settings.steps))
 
 
 @jax.jit
-def plan_course(
+def prepare_training(
     key: PRNGKeyArray,
     templates: Float[ArrayLike, "subjects views walks height width"],
     settings: CrossViewSettings,
-) -> Course:
+) -> TrainingData:
     """Describes the subjects and their warped copies, and fits the closed form to them."""
     layout, images = settings.layout, standardise(settings.layout, templates)
     if images.ndim != 6 or len(images) < 2 or not images.size:
@@ -56,7 +64,7 @@ def plan_course(
             "training takes templates laid out as [subjects, views, walks, ...] with at least 2 "
             f"subjects, not {jnp.shape(templates)}"
         )
-    sample_key, basis_key, warp_key, hidden_key, course_key = jax.random.split(key, 5)
+    sample_key, basis_key, warp_key, hidden_key, batch_key = jax.random.split(key, 5)
     subjects, views, walks = images.shape[:3]
     present = (images != 0).any(axis=(3, 4, 5))
 
@@ -91,7 +99,9 @@ def plan_course(
     output = jnp.zeros((*bias.shape, settings.dim), z.dtype)
     maps = Maps(linear, hidden / settings.features**0.5, bias, output)
     start = CrossViewModel(layout, estimator, bases, view_means, maps)
-    return Course(settings, course_key, start, z, present, _kinship(images, settings.sharing))
+    return TrainingData(
+        settings, batch_key, start, z, present, _view_sharing(images, settings.sharing)
+    )
 
 
 def _sample_rows(key: PRNGKeyArray, present: Bool[Array, "subjects views walks"]) -> Array:
@@ -101,7 +111,7 @@ def _sample_rows(key: PRNGKeyArray, present: Bool[Array, "subjects views walks"]
     return jnp.where(present, turn.swapaxes(0, 1), present.size).ravel().argsort()[:_SAMPLE]
 
 
-def _kinship(
+def _view_sharing(
     images: Float[Array, "subjects views walks channels size size"], sharing: float
 ) -> Float[Array, "views views"]:
     """Falls with the distance between two views' mean templates, so cameras need no angles."""

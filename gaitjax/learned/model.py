@@ -24,9 +24,19 @@ class Maps(NamedTuple):
 
 
 class CrossViewModel(NamedTuple):
+    """What `fit_cross_view` learns.
+
+    Args:
+        layout: How a template is cut into parts.
+        estimator: Tells a template's view.
+        bases: The principal directions of each descriptor.
+        view_means: Of each part's features.
+        maps: Take the features of each view to the space that all share.
+    """
+
     layout: Layout
     estimator: ViewEstimator
-    bases: tuple[Float[Array, "strips _ features"], ...]  # one for each descriptor
+    bases: tuple[Float[Array, "strips _ features"], ...]
     view_means: Float[Array, "parts views features"]
     maps: Maps
 
@@ -59,12 +69,21 @@ def embed_templates(
     """A unit vector for each template, comparable across views. All-zero templates give zeros.
 
     Args:
+        model: From `fit_cross_view` or `load_model`.
         templates: Values in 0..1, of any size. A model fitted with the frequency feature takes
             `[*n, 1 + harmonics, height, width]`.
         view: Each template's place among the training views; one outside them gives NaN. By
             default it is estimated, and an unknown camera counts as the most similar known one.
 
-    See `fit_cross_view` for an example.
+    Returns:
+        `[..., embedding]`.
+
+    >>> from gaitjax import learned
+    >>> templates = jax.random.uniform(jax.random.key(0), (9, 2, 1, 8, 8))
+    >>> small = learned.CrossViewSettings(learned.Layout(8, 2), people=0, features=8, steps=5)
+    >>> model = learned.fit_cross_view(jax.random.key(1), templates, small)
+    >>> embed_templates(model, templates).shape
+    (9, 2, 1, 256)
     """
     images = standardise(model.layout, templates).astype(model.view_means.dtype)
     batch, images = images.shape[:-3], images.reshape(-1, *images.shape[-3:])
@@ -98,6 +117,13 @@ def compare_embeddings(
 
     Zero vectors are padding, and a subject with nothing else is infinitely far.
 
+    Args:
+        gallery: `[subjects, ..., embedding]`, from `embed_templates`.
+        y: `[..., embedding]`, the probes.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
+
     >>> gallery = jnp.array([[[1.0, 0.0], [0.0, 0.0]], [[0.6, 0.8], [-0.6, 0.8]]])
     >>> (compare_embeddings(gallery, jnp.array([0.0, 1.0])) ** 2).round(3).tolist()
     [2.0, 0.0]
@@ -116,6 +142,21 @@ def compare_templates(
     """Each probe's error for each subject, whatever views the templates on either side show.
 
     All-zero gallery templates are padding. To query one gallery often, keep its `embed_templates`
-    and call `compare_embeddings`. See `fit_cross_view` for an example.
+    and call `compare_embeddings`.
+
+    Args:
+        model: From `fit_cross_view` or `load_model`.
+        gallery: `[subjects, ..., height, width]`.
+        probes: `[..., height, width]`.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
+
+    >>> from gaitjax import learned
+    >>> templates = jax.random.uniform(jax.random.key(0), (9, 2, 1, 8, 8))
+    >>> small = learned.CrossViewSettings(learned.Layout(8, 2), people=0, features=8, steps=5)
+    >>> model = learned.fit_cross_view(jax.random.key(1), templates, small)
+    >>> compare_templates(model, templates[:, 0], templates[4, 0, 0]).argmin().item()
+    4
     """
     return compare_embeddings(embed_templates(model, gallery), embed_templates(model, probes))

@@ -12,7 +12,7 @@ from gaitjax.learned.settings import CrossViewSettings
 from gaitjax.linalg import einsum
 
 
-class Course(NamedTuple):
+class TrainingData(NamedTuple):
     """What training reads and never changes."""
 
     settings: CrossViewSettings
@@ -20,11 +20,11 @@ class Course(NamedTuple):
     start: CrossViewModel  # the closed form
     features: Float[Array, "parts people views walks features"]  # centred; zero where absent
     present: Bool[Array, "people views walks"]
-    kinship: Float[Array, "views views"]  # how far each view's update reaches the others
+    view_sharing: Float[Array, "views views"]  # how far each view's update reaches the others
 
 
-class Progress(NamedTuple):
-    """What training changes. With the same course, it is all that resuming needs."""
+class TrainingState(NamedTuple):
+    """What training changes. With the same data, it is all that resuming needs."""
 
     step: Int[Array, ""]
     change: Maps  # from the closed form, before views share it
@@ -32,37 +32,37 @@ class Progress(NamedTuple):
     loss: Float[Array, ""]  # a moving average
 
 
-def begin(course: Course) -> Progress:
-    """Progress before the first step."""
-    change = jax.tree.map(jnp.zeros_like, course.start.maps)
-    loss = jnp.zeros((), course.features.dtype)
-    return Progress(jnp.zeros((), jnp.int32), change, _adam(course.settings).init(change), loss)
+def init(data: TrainingData) -> TrainingState:
+    """The state before the first step."""
+    change = jax.tree.map(jnp.zeros_like, data.start.maps)
+    loss = jnp.zeros((), data.features.dtype)
+    return TrainingState(jnp.zeros((), jnp.int32), change, _adam(data.settings).init(change), loss)
 
 
 @jax.jit
-def advance(course: Course, progress: Progress, steps: int) -> Progress:
+def step(data: TrainingData, state: TrainingState, steps: int) -> TrainingState:
     """Takes up to `steps` steps of Adam. How they are divided among calls changes nothing."""
-    settings, dtype = course.settings, course.features.dtype
-    stop = jnp.minimum(progress.step + jnp.asarray(steps, jnp.int32), settings.steps)
+    settings, dtype = data.settings, data.features.dtype
+    stop = jnp.minimum(state.step + jnp.asarray(steps, jnp.int32), settings.steps)
 
-    def step(progress: Progress) -> Progress:
-        batch = _draw_batch(course, jax.random.fold_in(course.key, progress.step))
+    def one_step(state: TrainingState) -> TrainingState:
+        batch = _draw_batch(data, jax.random.fold_in(data.key, state.step))
         loss, gradient = jax.value_and_grad(
-            lambda change: contrastive_loss(_maps(course, change), *batch, settings.sharpness)
-        )(progress.change)
+            lambda change: contrastive_loss(_maps(data, change), *batch, settings.sharpness)
+        )(state.change)
         with jax.numpy_dtype_promotion("standard"):  # optax raises floats to its integer count
-            update, optimiser = _adam(settings).update(gradient, progress.optimiser)
-        change = optax.apply_updates(progress.change, update)
-        span = jnp.minimum(progress.step + 1, 20).astype(dtype)
-        average = progress.loss + (loss - progress.loss) / span
-        return Progress(progress.step + 1, change, optimiser, average)
+            update, optimiser = _adam(settings).update(gradient, state.optimiser)
+        change = optax.apply_updates(state.change, update)
+        span = jnp.minimum(state.step + 1, 20).astype(dtype)
+        average = state.loss + (loss - state.loss) / span
+        return TrainingState(state.step + 1, change, optimiser, average)
 
-    return jax.lax.while_loop(lambda progress: progress.step < stop, step, progress)
+    return jax.lax.while_loop(lambda state: state.step < stop, one_step, state)
 
 
-def trained_model(course: Course, progress: Progress) -> CrossViewModel:
+def trained_model(data: TrainingData, state: TrainingState) -> CrossViewModel:
     """The model as far as training has got."""
-    return course.start._replace(maps=_maps(course, progress.change))
+    return data.start._replace(maps=_maps(data, state.change))
 
 
 def contrastive_loss(
@@ -94,25 +94,25 @@ def _adam(settings: CrossViewSettings) -> optax.GradientTransformation:
     return optax.adam(optax.cosine_decay_schedule(settings.learning_rate, max(settings.steps, 1)))
 
 
-def _maps(course: Course, change: Maps) -> Maps:
+def _maps(data: TrainingData, change: Maps) -> Maps:
     """The start plus the change, which similar views share. The output layer learns slower."""
     linear, output = (
-        einsum("uv,pvfd->pufd", course.kinship, x) for x in (change.linear, change.output / 2)
+        einsum("uv,pvfd->pufd", data.view_sharing, x) for x in (change.linear, change.output / 2)
     )
-    return jax.tree.map(jnp.add, course.start.maps, change._replace(linear=linear, output=output))
+    return jax.tree.map(jnp.add, data.start.maps, change._replace(linear=linear, output=output))
 
 
-def _draw_batch(course: Course, key: PRNGKeyArray) -> tuple[Array, Array, Array]:
+def _draw_batch(data: TrainingData, key: PRNGKeyArray) -> tuple[Array, Array, Array]:
     """Two walks of each of some invented people in every view, and which views they have."""
-    settings, dtype = course.settings, course.features.dtype
-    parts, people, views, walks, features = course.features.shape
+    settings, dtype = data.settings, data.features.dtype
+    parts, people, views, walks, features = data.features.shape
     batch, view = min(settings.batch, people), jnp.arange(views)[:, None]
     keys = iter(jax.random.split(key, 12))
 
     def some_walk(person: Int[Array, "#views batch"]) -> Float[Array, "parts views batch features"]:
-        walk = jax.random.categorical(next(keys), jnp.where(course.present[person, view], 0, -1e9))
+        walk = jax.random.categorical(next(keys), jnp.where(data.present[person, view], 0, -1e9))
         row = ((person * views + view) * walks + walk).ravel()
-        rows = jnp.take(course.features.reshape(parts, -1, features), row, axis=1, mode="clip")
+        rows = jnp.take(data.features.reshape(parts, -1, features), row, axis=1, mode="clip")
         return rows.reshape(parts, views, batch, features)
 
     def noise() -> Float[Array, "1 views batch features"]:
@@ -125,4 +125,4 @@ def _draw_batch(course: Course, key: PRNGKeyArray) -> tuple[Array, Array, Array]
     share = settings.blend * jax.random.normal(next(keys), (1, 1, batch, 1), dtype)
     probes, gallery = (some_walk(person) + share * some_walk(second) + noise() for _ in range(2))
     probes += settings.borrow * (some_walk(lender) - some_walk(lender))
-    return probes, gallery, course.present[person, view].any(axis=-1)
+    return probes, gallery, data.present[person, view].any(axis=-1)

@@ -37,7 +37,7 @@ _STRANGERS_BEST_PARTS = 1.0  # the median of `Closeness.best_parts` over strange
 _STEADINESS_COST, _UNSEEN_ISOLATION = 4.0, 0.3
 
 
-class Yardstick(NamedTuple):
+class UsualDistances(NamedTuple):
     """The usual squared distances in each view, as logarithms."""
 
     centres: Float[Array, "views subjects rows columns"]
@@ -114,13 +114,13 @@ def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
 
 
 @jax.jit
-def fit_yardstick(
+def fit_usual_distances(
     model: RobustModel, gallery: Float[ArrayLike, "subjects views size height width"]
-) -> Yardstick:
+) -> UsualDistances:
     """Measures the gallery that `model` was fitted on."""
     templates = as_float(gallery)
 
-    def in_view(index: Array) -> Yardstick:
+    def in_view(index: Array) -> UsualDistances:
         view = jax.tree.map(lambda leaf: leaf[index], model)
         (people,) = face_one_way([to_grid(templates[:, index], view.mean.shape)])
         # A cohort may have turned the model the other way.
@@ -135,7 +135,7 @@ def fit_yardstick(
         rivals = jnp.maximum(view.present.sum() - 1, 1).astype(centres.dtype)
         unseen = jnp.where(people.real.sum(axis=1).max() > 1, 1 - roughness, 1) / rivals**2
         isolation = _isolation(view, centres) + _STEADINESS_COST * steadiness
-        return Yardstick(
+        return UsualDistances(
             centres,
             jnp.minimum(between_people, between_walks + _MOST_GAP),
             jnp.minimum(between_walks, between_people - _LEAST_GAP),
@@ -150,7 +150,7 @@ def fit_yardstick(
 @jax.jit
 def measure_closeness(
     model: RobustModel,
-    yardstick: Yardstick,
+    scales: UsualDistances,
     probes: Float[ArrayLike, "*probes height width"],
     view: Int[Array, " *probes"],
     subject: Int[Array, " *probes"],
@@ -158,27 +158,27 @@ def measure_closeness(
     """How close each probe, or its mirror image, is to one subject in one view."""
     images, parts = both_ways(model, probes), model.whitening.shape[1]
     shape, view, subject = view.shape, view.ravel(), subject.ravel()
-    unsteadiness = yardstick.unsteadiness[view, subject][None]
+    unsteadiness = scales.unsteadiness[view, subject][None]
     # Half of it, since a few walks are a poor guide to the next. But somebody who looks steady
     # may have been seen from where everybody looks alike.
-    own = yardstick.between_walks[view].T + unsteadiness / 2
-    people = yardstick.between_people[view].T + jnp.minimum(unsteadiness / 2, unsteadiness)
-    people -= _ROUGH_LUCK * yardstick.roughness[view][None]
+    own = scales.between_walks[view].T + unsteadiness / 2
+    people = scales.between_people[view].T + jnp.minimum(unsteadiness / 2, unsteadiness)
+    people -= _ROUGH_LUCK * scales.roughness[view][None]
 
     def one_way(images: Array) -> tuple[Array, Array]:
-        distances = _distances(images, yardstick.centres[view, subject], parts)
+        distances = _distances(images, scales.centres[view, subject], parts)
         distances = jnp.where(_is_empty(images, parts), people + _NO_MATCH, distances)
         excess = jnp.maximum(distances - own, -_LUCK)
         best = jnp.sort(excess, axis=0)[: max(round(parts * _BEST_PARTS), 1)]
         return (excess + own - people).mean(axis=0), best.mean(axis=0)
 
     whole, best_parts = (x.min(axis=0).reshape(shape) for x in jax.vmap(one_way)(images))
-    return Closeness(whole, best_parts, yardstick.isolation[view, subject].reshape(shape))
+    return Closeness(whole, best_parts, scales.isolation[view, subject].reshape(shape))
 
 
-def unmeasured_closeness(yardstick: Yardstick, subject: Int[Array, " *probes"]) -> Closeness:
+def unmeasured_closeness(scales: UsualDistances, subject: Int[Array, " *probes"]) -> Closeness:
     """For probes from views that the gallery lacks: that of a usual stranger."""
-    isolation = yardstick.isolation.max(axis=0)
+    isolation = scales.isolation.max(axis=0)
     zero = jnp.zeros(subject.shape, isolation.dtype)
     return Closeness(zero, zero + _STRANGERS_BEST_PARTS, isolation[subject])
 

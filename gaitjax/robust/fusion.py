@@ -38,6 +38,14 @@ def fuse_robustly(
     camera's mean excess. So a camera gains nothing by being sure, as one that saw somebody else
     is. `weights` are as in `fuse`: zero marks a missing camera.
 
+    Args:
+        errors: `[..., cameras, subjects]`.
+        weights: `[..., cameras]`, or one number for all.
+        tolerance: Positive. The greater it is, the more this is like a plain mean.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
+
     >>> errors = jnp.array([[0.0, 0.2], [0.0, 0.2], [1.0, 0.0]])
     >>> int(fuse(errors).argmin()), int(fuse_robustly(errors).argmin())
     (1, 0)

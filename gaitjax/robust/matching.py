@@ -19,7 +19,7 @@ class Weighting(NamedTuple):
     view_cost: float = 1.0
 
 
-_USUAL_WEIGHTING = Weighting()
+USUAL_WEIGHTING = Weighting()
 
 
 class Evidence(NamedTuple):
@@ -59,7 +59,7 @@ def _compare(
 def match_views(
     model: RobustModel,
     probes: Float[ArrayLike, "*probes height width"],
-    weighting: Weighting = _USUAL_WEIGHTING,
+    weighting: Weighting = USUAL_WEIGHTING,
 ) -> tuple[Float[Array, "*probes views subjects"], Float[Array, "*probes views"]]:
     """The two terms of `robust_errors` in every view: the errors, and each view's misfit.
 
@@ -93,7 +93,7 @@ def match_views(
 def robust_errors(
     model: RobustModel,
     probes: Float[ArrayLike, "*probes height width"],
-    weighting: Weighting = _USUAL_WEIGHTING,
+    weighting: Weighting = USUAL_WEIGHTING,
 ) -> Float[Array, "*probes subjects"]:
     """`min over views of (sum over parts of trust * log(floor + r) + view_cost * misfit)`.
 
@@ -104,6 +104,14 @@ def robust_errors(
     A view's misfit is the mean log length of the parts, less that of the best view. A probe's
     mirror image is tried in the same way, and not being enrolled from its view counts against
     nobody.
+
+    Args:
+        model: From `fit_robust`.
+        probes: `[..., height, width]` in 0..1, of any size.
+        weighting: `floor`, `distrust` and `view_cost`.
+
+    Returns:
+        `[..., subjects]`; the least names the probe.
 
     >>> from gaitjax.robust import fit_robust
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
@@ -125,7 +133,7 @@ def _least_over_guesses(errors: Array, misfit: Array, weighting: Weighting) -> A
 def gather_evidence(
     model: RobustModel,
     probes: Float[ArrayLike, "*cameras height width"],
-    weighting: Weighting = _USUAL_WEIGHTING,
+    weighting: Weighting = USUAL_WEIGHTING,
 ) -> Evidence:
     """`robust_errors`, with the view that each probe matched and how well it fits there."""
     in_each_view, misfit = match_views(model, probes, weighting)
@@ -148,7 +156,7 @@ def part_weights(
     probe: Float[ArrayLike, "height width"],
     view: Int[ArrayLike, ""],
     subject: Int[ArrayLike, ""],
-    weighting: Weighting = _USUAL_WEIGHTING,
+    weighting: Weighting = USUAL_WEIGHTING,
 ) -> Float[Array, " parts"]:
     """How much each part counts when `probe` is compared with one subject. They sum to 1.
 

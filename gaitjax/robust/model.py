@@ -24,16 +24,26 @@ class Variation(NamedTuple):
     streaks: float = 1.4  # times `noise`: noise down a column, as when an edge is misplaced
 
 
+PARTS = 15
 _USUAL_VARIATION = Variation()
 _AMPLE = 384  # templates a view
 _STREAK_FADING = 0.8  # the correlation of pixels a 64th of the height apart
 
 
 class RobustModel(NamedTuple):
+    """What `fit_robust` learns of a gallery.
+
+    Args:
+        mean: Each view's mean template, on the working grid.
+        whitening: For each view and part, a matrix of determinant 1.
+        enrolled: Each subject's parts, whitened and of unit length.
+        present: Who was enrolled in which view.
+    """
+
     mean: Float[Array, "views rows columns"]
-    whitening: Float[Array, "views parts dim dim"]  # each of determinant 1
-    enrolled: Float[Array, "views parts subjects dim"]  # whitened, of unit length
-    present: Bool[Array, "views subjects"]  # who was enrolled in which view
+    whitening: Float[Array, "views parts dim dim"]
+    enrolled: Float[Array, "views parts subjects dim"]
+    present: Bool[Array, "views subjects"]
 
 
 @functools.partial(jax.jit, static_argnames="parts")
@@ -41,7 +51,7 @@ def fit_robust(
     gallery: Float[ArrayLike, "subjects views size height width"],
     cohort: Float[ArrayLike, "others views cohort_size height width"] | None = None,
     variation: Variation = _USUAL_VARIATION,
-    parts: int = 15,
+    parts: int = PARTS,
 ) -> RobustModel:
     """Whitens each part in each view by `C = sum_k variation[k] * S_k / mean(diag(S_k))`.
 
@@ -51,6 +61,15 @@ def fit_robust(
     it adds to the scatter between walks and between people.
     Scatter from few templates is unreliable, so with `n < 384` enrolled in a view, noise grows by
     `384 / n`.
+
+    Args:
+        gallery: `[subjects, views, size, height, width]` in 0..1.
+        cohort: Other people in the same layout, or None.
+        variation: The share of each kind of scatter.
+        parts: How many overlapping strips a template is cut into.
+
+    Returns:
+        A `RobustModel`, for `robust_errors`.
 
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
     >>> fit_robust(gallery).enrolled.shape

@@ -11,21 +11,23 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import as_float
-from gaitjax.robust.closeness import Closeness, Yardstick, measure_closeness
-from gaitjax.robust.matching import robust_errors
+from gaitjax.robust.closeness import Closeness, UsualDistances, measure_closeness
+from gaitjax.robust.matching import USUAL_WEIGHTING, Weighting, robust_errors
 from gaitjax.robust.model import RobustModel
 
+FALSE_ACCEPT = 0.01
+RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data at hand
 # A few rivals say little about the deviation of errors, so this one counts as that many more.
 _USUAL_DEVIATION, _USUAL_RIVALS = 0.18, 16
 _ENOUGH_RIVALS = 10  # beyond so many, it fades
 _CLOSE = -1.45  # `Closeness.whole` of a match that is about as good as own walks
 _LEAST_ISOLATION = 0.04
 _ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
-_MARGIN = 1.05  # on the spread of rehearsals, whose owners the model has seen
-_MOST_REHEARSALS = 512  # templates a view; more would hardly move two moments
+_MARGIN = 1.05  # on the spread of enrolled impostors, whose owners the model has seen
+_MOST_IMPOSTORS = 512  # templates a view; more would hardly move two moments
 
 
-class Strangers(NamedTuple):
+class ImpostorLaw(NamedTuple):
     """A normal law for the square root of a stranger's best score."""
 
     people: Int[Array, " *views"]  # how many were there to be mistaken for
@@ -70,20 +72,20 @@ def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
 
 
 @jax.jit
-def fit_strangers(
-    scores: Float[ArrayLike, " rehearsals"],
+def fit_impostor_law(
+    scores: Float[ArrayLike, " impostors"],
     people: ArrayLike,
     walks: ArrayLike,
     roughness: ArrayLike = 0.0,
-) -> Strangers:
+) -> ImpostorLaw:
     """The law for a gallery of so many `people` with so many `walks` each.
 
     `scores` are the best ones of enrolled templates that played strangers, and NaN for padding.
-    Lookalikes are commoner the greater the `roughness` of its `Yardstick`.
+    Lookalikes are commoner the greater the `roughness` of its `UsualDistances`.
     A few people can by luck look very unlike each other, so neither moment may fall below what is
     usual for a gallery of this size: the gallery can only make the threshold stricter.
 
-    >>> usual, alike = (fit_strangers(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
+    >>> usual, alike = (fit_impostor_law(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
     >>> round(float(usual.centre), 2), float(alike.centre)
     (1.01, 1.5)
     """
@@ -98,17 +100,17 @@ def fit_strangers(
     # From the upper half alone, since doubt draws the lower one out, and by the fourth moment,
     # since lookalikes make its tail heavy.
     spread = _MARGIN * (2 / 3 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 4)) ** 0.25
-    return Strangers(people, centre, jnp.fmax(spread, usual_spread))
+    return ImpostorLaw(people, centre, jnp.fmax(spread, usual_spread))
 
 
-def choose_rehearsals(real: Bool[Array, "subjects size"]) -> tuple[Array, Array, Array]:
+def choose_impostors(real: Bool[Array, "subjects size"]) -> tuple[Array, Array, Array]:
     """Templates to play strangers, everybody's first before any second: subject, slot, owner."""
-    chosen = jnp.argsort(~real.T.ravel(), stable=True)[:_MOST_REHEARSALS]
+    chosen = jnp.argsort(~real.T.ravel(), stable=True)[:_MOST_IMPOSTORS]
     slot, subject = jnp.divmod(chosen, len(real))
     return subject, slot, jnp.where(real[subject, slot], subject, -1)
 
 
-def rehearse(
+def leave_owner_out(
     errors: Float[Array, "templates subjects"], owner: Int[Array, " templates"]
 ) -> tuple[Float[Array, " templates"], Int[Array, " templates"]]:
     """The best standard score and whose it is, with each `owner` hidden. -1 owns padding."""
@@ -120,29 +122,30 @@ def rehearse(
 @jax.jit
 def calibrate(
     model: RobustModel,
-    yardstick: Yardstick,
+    scales: UsualDistances,
     gallery: Float[ArrayLike, "subjects views size height width"],
-) -> Strangers:
-    """`fit_strangers` in each view of the gallery that `model` and `yardstick` were fitted on.
+    weighting: Weighting = USUAL_WEIGHTING,
+) -> ImpostorLaw:
+    """`fit_impostor_law` in each view of the gallery that `model` and `scales` were fitted on.
 
     >>> from gaitjax.robust import fit_robust
-    >>> from gaitjax.robust.closeness import fit_yardstick
+    >>> from gaitjax.robust.closeness import fit_usual_distances
     >>> gallery = jax.random.uniform(jax.random.key(0), (9, 2, 3, 16, 16)).at[0, 1].set(0)
     >>> model = fit_robust(gallery)
-    >>> calibrate(model, fit_yardstick(model, gallery), gallery).people.tolist()
+    >>> calibrate(model, fit_usual_distances(model, gallery), gallery).people.tolist()
     [9, 8]
     """
     templates = as_float(gallery)
 
-    def in_view(view: Array) -> Strangers:
+    def in_view(view: Array) -> ImpostorLaw:
         real = (templates[:, view] != 0).any(axis=(2, 3))
-        subject, slot, owner = choose_rehearsals(real)
+        subject, slot, owner = choose_impostors(real)
         probes = templates[subject, view, slot]
-        alone, measures = jax.tree.map(lambda leaf: leaf[view][None], (model, yardstick))
-        scores, best = rehearse(robust_errors(alone, probes), owner)
+        alone, measures = jax.tree.map(lambda leaf: leaf[view][None], (model, scales))
+        scores, best = leave_owner_out(robust_errors(alone, probes, weighting), owner)
         closeness = measure_closeness(alone, measures, probes, jnp.zeros_like(best), best)
         scores *= jnp.exp(-doubt(closeness))
-        return fit_strangers(scores, *count_people(real), yardstick.roughness[view])
+        return fit_impostor_law(scores, *count_people(real), scales.roughness[view])
 
     return jax.lax.map(in_view, jnp.arange(templates.shape[1]))
 
@@ -155,11 +158,11 @@ def count_people(real: Bool[Array, "subjects size"]) -> tuple[Array, Array]:
 
 @jax.jit
 def acceptance_threshold(
-    strangers: Strangers, false_accept: Float[ArrayLike, ""]
+    strangers: ImpostorLaw, false_accept: Float[ArrayLike, ""]
 ) -> Float[Array, " *views"]:
     """The score that this share of strangers exceeds.
 
-    >>> law = Strangers(jnp.array(100), jnp.array(0.0), jnp.array(1.0))
+    >>> law = ImpostorLaw(jnp.array(100), jnp.array(0.0), jnp.array(1.0))
     >>> round(float(acceptance_threshold(law, 0.025)) ** 0.5, 2)
     1.96
     """

@@ -101,6 +101,9 @@ def align(
             `"height"` centres on the upper body's centroid, as the paper's frequency feature
             does. `"stretch"` scales the bounding box to the full width, as the paper's GEI does.
 
+    Returns:
+        `[time, size, size]` in 0..1.
+
     >>> frames = np.zeros((1, 60, 80), bool)
     >>> frames[0, 10:42, 20:28] = frames[0, 2, 70] = True
     >>> align(frames, size=8, alignment="height")[0, 0]

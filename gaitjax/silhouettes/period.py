@@ -143,6 +143,12 @@ def estimate_period(frames: Shaped[ArrayLike, "time h w"]) -> Float[Array, ""]:
     than a cycle, or the cycle lies outside 12 to 100 frames. Blank frames count as time that
     passed unseen.
 
+    Args:
+        frames: `[time, height, width]`, a light walker on black.
+
+    Returns:
+        A number of frames, or NaN.
+
     >>> y, x = np.mgrid[:64, -32:32]
     >>> stride = 0.5 * np.sin(2 * np.pi * np.arange(80) / 26)[:, None, None]
     >>> scissors = abs(abs(x) - abs(stride) * np.maximum(y - 32, 0)) < 4

@@ -1,10 +1,13 @@
 """Templates of an aligned clip: the gait energy image and the frequency feature."""
 
+from collections.abc import Callable, Iterable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
+from gaitjax.errors import require
 from gaitjax.silhouettes.frames import coverage, occupied, pad_time
 
 HARMONICS = 3
@@ -60,6 +63,13 @@ def gait_energy_image(
     Blank frames are left out. Without a period, or where not one cycle fits, it is the mean of
     all the others.
 
+    Args:
+        frames: `[time, height, width]`, as `align` gives them.
+        period: Frames a cycle, from `estimate_period`, or NaN.
+
+    Returns:
+        `[height, width]` in 0..1.
+
     >>> frames = np.array([1.0, 0.5, 1.0, 0.5, 1.0]).reshape(5, 1, 1)
     >>> float(gait_energy_image(frames, period=2)[0, 0])
     0.75
@@ -75,8 +85,25 @@ def frequency_feature(
     The paper's sums are divided by the period, so that slow and quick walks compare. Where the
     period is NaN, the clip counts as one cycle.
 
+    Args:
+        frames: `[time, height, width]`, as `align` gives them.
+        period: Frames a cycle, from `estimate_period`.
+
+    Returns:
+        `[3, height, width]`.
+
     >>> wave = 0.5 + 0.4 * np.cos(2 * np.pi * 2 * np.arange(40) / 20)
     >>> frequency_feature(wave.reshape(40, 1, 1), period=20).ravel().round(3)
     Array([0. , 0.2, 0. ], dtype=float32)
     """
     return _amplitudes(pad_time(frames), jnp.asarray(period))
+
+
+# What can be kept beside the GEI: aligned frames and their period -> [channels, h, w] in 0..1.
+# An entry here is all that loading, the cache, prepared files and `Method.reads` need.
+FEATURES: dict[str, Callable[[Array, ArrayLike], Array]] = {"frequency": frequency_feature}
+
+
+def check_features(names: Iterable[str]) -> None:
+    for name in names:
+        require(name in FEATURES, f"a feature must be one of {', '.join(FEATURES)}, not {name!r}")

@@ -14,13 +14,20 @@ from gaitjax.solvers.dictionary import Dictionary, call_narrowed, factorize
 from gaitjax.solvers.half_quadratic import half_quadratic
 from gaitjax.solvers.implicit import coef_tangent
 from gaitjax.solvers.problem import Problem, lay_out, relative_gap
-from gaitjax.solvers.rounds import Method, Stopping, run_rounds
+from gaitjax.solvers.rounds import Algorithm, Stopping, run_rounds
 from gaitjax.solvers.schedule import SPLITTING
 
 
 class Solution(NamedTuple):
-    """`gap` is a proven bound on the objective's excess over the optimum, relative to the
-    optimum less its constant part `groups * sqrt(eps)`. `converged` is `gap <= tol`."""
+    """What both solvers return.
+
+    Args:
+        coef: `[..., groups, size]`, which meets the constraint to rounding error.
+        steps: `[...]`, how many each probe took.
+        converged: `[...]`, whether `gap <= tol`.
+        gap: `[...]`, a proven bound on the objective's excess over the optimum, relative to the
+            optimum less its constant part `groups * sqrt(eps)`.
+    """
 
     coef: Float[Array, "*probes groups size"]
     steps: Int[Array, " *probes"]
@@ -46,6 +53,17 @@ def solve(
     With `joint`, `y` is `[..., cameras, dim]` and `coef` is `[..., cameras, groups, size]`: one
     norm covers a group in all cameras. A missing camera is a zero row of `y`.
 
+    Args:
+        atoms: `[groups, size, dim]`, or their `Dictionary` from `factorize`.
+        y: `[..., dim]`, the probes.
+        eps: The smoothing, from 0 up. It is no bound on noise.
+        tol: Stop once `gap` is at most this.
+        max_steps: Stop after so many steps, converged or not.
+        joint: Code the cameras of a walk together.
+
+    Returns:
+        A `Solution`.
+
     >>> atoms = jnp.array([[[1.0, 0.0]], [[0.0, 1.0]], [[1.0, 1.0]]])
     >>> solution = solve(atoms, jnp.array([2.0, 2.0]))
     >>> abs(solution.coef).round(1).tolist(), bool(solution.converged)
@@ -70,6 +88,18 @@ def solve_half_quadratic(
     on `log P`; zero gives the paper's own steps. An `eps` too small to matter at `tol` is raised
     inside `P`, while `gap` always refers to the `eps` given.
 
+    Args:
+        atoms: `[groups, size, dim]`, or their `Dictionary` from `factorize`.
+        y: `[..., dim]`, the probes.
+        eps: The smoothing, from 0 up. It is no bound on noise.
+        tol: Stop once `gap` is at most this.
+        max_steps: Stop after so many steps, converged or not.
+        joint: Code the cameras of a walk together.
+        momentum: From 0 to below 1.
+
+    Returns:
+        A `Solution`.
+
     >>> atoms = jnp.array([[[1.0, 0.0]], [[0.0, 1.0]], [[1.0, 1.0]]])
     >>> solution = solve_half_quadratic(atoms, jnp.array([2.0, 2.0]), eps=1e-6)
     >>> abs(solution.coef).round(1).tolist(), bool(solution.converged)
@@ -85,9 +115,9 @@ def _factorized(atoms: ArrayLike | Dictionary, y: ArrayLike) -> Dictionary:
     return factorize(atoms.astype(np.promote_types(atoms.dtype, as_float(y).dtype)))
 
 
-@functools.partial(jax.jit, static_argnames=("method", "joint"))
+@functools.partial(jax.jit, static_argnames=("algorithm", "joint"))
 def _solve(
-    method: Method,
+    algorithm: Algorithm,
     joint: bool,
     dictionary: Dictionary,
     y: ArrayLike,
@@ -107,7 +137,7 @@ def _solve(
         return Solution(coef, gap.astype(jnp.int32), gap == 0, gap)
 
     stop = Stopping(tol, jnp.asarray(max_steps).astype(jnp.int32))
-    coef, steps, gap = _transformable(method)(
+    coef, steps, gap = _transformable(algorithm)(
         dictionary, stop, y.reshape(-1, cameras, dim), jnp.broadcast_to(eps, probes).reshape(-1)
     )
     steps, gap = steps.reshape(probes), gap.reshape(probes)
@@ -115,9 +145,9 @@ def _solve(
 
 
 @functools.cache
-def _transformable(method: Method) -> Callable[..., tuple[Array, Array, Array]]:
+def _transformable(algorithm: Algorithm) -> Callable[..., tuple[Array, Array, Array]]:
     """`_solve_batch` with its own rules for `vmap` and for derivatives."""
-    batched = jax.custom_batching.custom_vmap(functools.partial(_solve_batch, method))
+    batched = jax.custom_batching.custom_vmap(functools.partial(_solve_batch, algorithm))
 
     @batched.def_vmap
     def _(lanes: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
@@ -152,7 +182,7 @@ def _transformable(method: Method) -> Callable[..., tuple[Array, Array, Array]]:
 
 
 def _solve_batch(
-    method: Method,
+    algorithm: Algorithm,
     dictionary: Dictionary,
     stop: Stopping,
     y: Float[Array, "probes cameras dim"],
@@ -167,6 +197,6 @@ def _solve_batch(
     largest_eps = jnp.finfo(y.dtype).eps ** -2
     eps = jnp.minimum((jnp.sqrt(eps) / length[:, 0, 0]) ** 2, largest_eps)
     basis = lay_out(dictionary.basis, targets=y[..., 0].size)
-    end = run_rounds(method, Problem(basis, (target / length).T, eps), stop)
+    end = run_rounds(algorithm, Problem(basis, (target / length).T, eps), stop)
     coef = end.coef.transpose(0, 3, 2, 1) * length[..., None]
     return coef, end.steps, relative_gap(end)

@@ -14,16 +14,28 @@ _NARROWED_FROM_ENTRIES = 200_000  # below this, compiling another width takes lo
 
 
 class Dictionary(NamedTuple):
-    """Atoms in coordinates that make the rows of the constraint `X b = y` orthonormal."""
+    """Atoms in coordinates that make the rows of the constraint `X b = y` orthonormal.
+
+    Args:
+        atoms: As they were given to `factorize`.
+        basis: `atoms @ whitener`, with a group's members first, which makes norms cheap.
+        whitener: Takes a probe to those coordinates.
+    """
 
     atoms: Float[Array, "groups size dim"]
-    basis: Float[Array, "size groups rank"]  # atoms @ whitener; member-major makes norms cheap
+    basis: Float[Array, "size groups rank"]
     whitener: Float[Array, "dim rank"]
 
 
 @jax.jit
 def factorize(atoms: Float[ArrayLike, "groups size dim"]) -> Dictionary:
     """Factorises `atoms` once. The solvers take the result in place of the atoms.
+
+    Args:
+        atoms: `[groups, size, dim]`, in which all-zero atoms are padding.
+
+    Returns:
+        A `Dictionary`.
 
     >>> factorize(jnp.ones((5, 2, 3))).basis.shape
     (2, 5, 3)

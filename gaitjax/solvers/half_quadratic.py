@@ -20,7 +20,7 @@ from gaitjax.solvers.problem import (
     squared_norms,
     upper_bound,
 )
-from gaitjax.solvers.rounds import Method, Stopping, unless_finished
+from gaitjax.solvers.rounds import Algorithm, Stopping, unless_finished
 from gaitjax.solvers.schedule import CERTIFY
 from gaitjax.solvers.splitting import run_stage
 
@@ -34,11 +34,13 @@ Grams = Float[Array, "groups triangle"] | None
 
 
 @functools.cache  # the same object each time, so that jit finds its compiled code
-def half_quadratic(momentum: float) -> Method:
-    return Method(functools.partial(_advance, momentum=momentum), slots=2, prepare=_group_grams)
+def half_quadratic(momentum: float) -> Algorithm:
+    return Algorithm(
+        functools.partial(_run_round, momentum=momentum), slots=2, prepare=_group_grams
+    )
 
 
-def _advance(
+def _run_round(
     problem: Problem,
     iterate: Iterate,
     round_: Int[Array, ""],

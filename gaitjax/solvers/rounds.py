@@ -28,8 +28,8 @@ class Stopping(NamedTuple):
         return self.max_steps - jnp.where(self.finished(iterate), 0, iterate.steps).max()
 
 
-class Method(NamedTuple):
-    advance: Callable[..., Iterate]  # (problem, iterate, round, stopping, *prepared)
+class Algorithm(NamedTuple):
+    run_round: Callable[..., Iterate]  # (problem, iterate, round, stopping, *prepared)
     slots: int  # rows of `Iterate.memory`
     prepare: Callable[[Problem], tuple[Any, ...]] | None = None  # work that all blocks share
 
@@ -42,7 +42,7 @@ def unless_finished(stop: Stopping, before: Iterate, after: Iterate) -> Iterate:
     )
 
 
-def run_rounds(method: Method, problem: Problem, stop: Stopping) -> Iterate:
+def run_rounds(algorithm: Algorithm, problem: Problem, stop: Stopping) -> Iterate:
     """The final iterate of every probe, with probes along the first axis."""
     _, cameras, probes = problem.target.shape
     columns = _CPU_COLUMNS if jax.default_backend() == "cpu" else _ACCELERATOR_COLUMNS
@@ -50,7 +50,7 @@ def run_rounds(method: Method, problem: Problem, stop: Stopping) -> Iterate:
     width = -(-probes // blocks)
     if blocks > 1:
         width += -width % _FEWEST_PROBES  # whole vector registers
-    prepared = method.prepare(problem) if method.prepare else ()
+    prepared = algorithm.prepare(problem) if algorithm.prepare else ()
 
     def probes_first(iterate: Iterate) -> Iterate:
         return jax.tree.map(lambda field: jnp.moveaxis(field, -1, 0), iterate)
@@ -60,19 +60,19 @@ def run_rounds(method: Method, problem: Problem, stop: Stopping) -> Iterate:
         waiting = ~stop.finished(iterates)
         # Probes of like eps need about as many steps, so they share a block.
         queue = jnp.argsort(jnp.where(waiting, problem.eps, jnp.inf))
-        # Places past the end of the queue repeat its first probe and are not written back.
+        # Slots past the end of the queue repeat its first probe and are not written back.
         queue = jnp.where(waiting[queue], queue, probes)
         queue = jnp.pad(queue, (0, blocks * width - probes), constant_values=probes)
 
         def next_block(block: Array, iterates: Iterate) -> Iterate:
-            places = jax.lax.dynamic_slice_in_dim(queue, block * width, width)
-            rows = jnp.where(places < probes, places, places[0])
+            slots = jax.lax.dynamic_slice_in_dim(queue, block * width, width)
+            rows = jnp.where(slots < probes, slots, slots[0])
             part = problem._replace(target=problem.target[..., rows], eps=problem.eps[rows])
             iterate = jax.tree.map(lambda field: jnp.moveaxis(field[rows], 0, -1), iterates)
-            moved = probes_first(method.advance(part, iterate, round_, stop, *prepared))
-            return jax.tree.map(lambda a, b: a.at[places].set(b, mode="drop"), iterates, moved)
+            moved = probes_first(algorithm.run_round(part, iterate, round_, stop, *prepared))
+            return jax.tree.map(lambda a, b: a.at[slots].set(b, mode="drop"), iterates, moved)
 
         return jax.lax.fori_loop(0, -(-waiting.sum() // width), next_block, iterates), round_ + 1
 
-    start = probes_first(least_squares_start(problem, method.slots)), jnp.array(0, jnp.int32)
+    start = probes_first(least_squares_start(problem, algorithm.slots)), jnp.array(0, jnp.int32)
     return jax.lax.while_loop(lambda s: ~stop.finished(s[0]).all(), next_round, start)[0]

@@ -5,9 +5,9 @@ violation of its constraints. A small step removes the primal violation and a la
 So a round approaches the optimum, settles the coefficients, and then certifies them. A probe that
 misses is usually held back by its dual, so every other round works on the dual alone.
 
-Later rounds are longer and less bold, so they tend to the plain method, which always converges.
-The constants affect speed only. They were fitted on CASIA-B subjects 001-074, synthetic walkers
-and random problems.
+Later rounds are longer and use less of the gain, so they tend to the plain method, which always
+converges. The constants affect speed only. They were fitted on CASIA-B subjects 001-074, synthetic
+walkers and random problems.
 """
 
 import jax
@@ -15,14 +15,54 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from gaitjax.solvers.problem import Iterate, Problem
-from gaitjax.solvers.rounds import Method, Stopping, unless_finished
+from gaitjax.solvers.rounds import Algorithm, Stopping, unless_finished
 from gaitjax.solvers.splitting import Stage, run_stage
 
-APPROACH = Stage(47, 0.8, -0.7, 1.8, 6.0, 0.86, True)
-SETTLE = Stage(18, -0.45, -8.1, 1.77, 0.1, 1.08, True)
-CERTIFY = Stage(18, 2.0, 8.1, 1.8, 8.4, 0.76, False)
-RAISE_DUAL = Stage(14, 3.4, 5.8, 1.95, 11.0, 0.45, False)
-RECERTIFY = Stage(9, 6.4, 10.2, 1.9, 10.0, 0.75, False)
+APPROACH = Stage(
+    steps=47,
+    first_log_step=0.8,
+    last_log_step=-0.7,
+    relaxation=1.8,
+    forgetting=6.0,
+    gain_share=0.86,
+    moves_coef=True,
+)
+SETTLE = Stage(
+    steps=18,
+    first_log_step=-0.45,
+    last_log_step=-8.1,
+    relaxation=1.77,
+    forgetting=0.1,
+    gain_share=1.08,
+    moves_coef=True,
+)
+CERTIFY = Stage(
+    steps=18,
+    first_log_step=2.0,
+    last_log_step=8.1,
+    relaxation=1.8,
+    forgetting=8.4,
+    gain_share=0.76,
+    moves_coef=False,
+)
+RAISE_DUAL = Stage(
+    steps=14,
+    first_log_step=3.4,
+    last_log_step=5.8,
+    relaxation=1.95,
+    forgetting=11.0,
+    gain_share=0.45,
+    moves_coef=False,
+)
+RECERTIFY = Stage(
+    steps=9,
+    first_log_step=6.4,
+    last_log_step=10.2,
+    relaxation=1.9,
+    forgetting=10.0,
+    gain_share=0.75,
+    moves_coef=False,
+)
 _STAGES = (APPROACH, SETTLE, CERTIFY, RAISE_DUAL, RECERTIFY)
 _ROUND_STARTS = (0, 3, 5)
 _FEWEST_STEPS = 8
@@ -39,11 +79,13 @@ def _plan(problem: Problem, repeats: Int[Array, ""], stop: Stopping) -> Stage:
     stages = jax.tree.map(lambda *fields: jnp.array(fields, jnp.float32), *_STAGES)
     steps = (for_shape * for_tol * for_round * stages.steps).astype(jnp.int32)
     return stages._replace(
-        steps=jnp.maximum(steps, _FEWEST_STEPS), boldness=stages.boldness * 0.9**again
+        steps=jnp.maximum(steps, _FEWEST_STEPS), gain_share=stages.gain_share * 0.9**again
     )
 
 
-def _advance(problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: Stopping) -> Iterate:
+def _run_round(
+    problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: Stopping
+) -> Iterate:
     stages = _plan(problem, round_ // 2, stop)
     first, end = (jnp.array(_ROUND_STARTS)[round_ % 2 + offset] for offset in (0, 1))
 
@@ -61,4 +103,4 @@ def _advance(problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: S
     return jax.lax.while_loop(going, next_stage, (iterate, first))[0]
 
 
-SPLITTING = Method(_advance, slots=0)
+SPLITTING = Algorithm(_run_round, slots=0)

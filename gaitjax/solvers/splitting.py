@@ -33,7 +33,7 @@ class Stage(NamedTuple):
     last_log_step: ArrayLike
     relaxation: ArrayLike
     forgetting: ArrayLike  # the dual's running mean spans 1 / forgetting of the stage
-    boldness: ArrayLike  # the share of the largest stable gain that is used
+    gain_share: ArrayLike  # the share of the largest stable gain that is used
     moves_coef: ArrayLike
 
 
@@ -61,7 +61,7 @@ def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef,
         return jnp.dot(matrix, flat, preferred_element_type=dtype).reshape(like.shape)
 
     natural = _natural_step(problem, iterate)
-    steps, first, last, relaxation, forgetting, boldness = (
+    steps, first, last, relaxation, forgetting, gain_share = (
         jnp.asarray(field).astype(dtype) for field in stage[:-1]
     )
 
@@ -80,7 +80,7 @@ def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef,
         change = (spread(kept) * point - coef).astype(rows.dtype)
         fitted = times(columns, change, dual)
         stable = _stable_gain(change.astype(dtype), fitted)
-        gain = jnp.maximum(jnp.minimum(boldness * stable, _GAIN_GROWTH * gain), 1)
+        gain = jnp.maximum(jnp.minimum(gain_share * stable, _GAIN_GROWTH * gain), 1)
         ascent = (residual - 2 * fitted) * (gain / size)[None, None]
         mean += jnp.minimum(forgetting / steps, 1) * (dual + ascent - mean)
         ascent = (relax * ascent).astype(rows.dtype)

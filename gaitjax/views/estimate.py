@@ -23,7 +23,21 @@ def fit_view_estimator(
     views: int,
     shrinkage: Float[ArrayLike, ""] = 0.3,
 ) -> ViewEstimator:
-    """Fits an LDA whose classes are the views `0..views-1`. Include bags and coats if you can."""
+    """Fits an LDA whose classes are the views `0..views-1`. Include bags and coats if you can.
+
+    Args:
+        x: `[n, dim]`, flattened templates.
+        view: `[n]`, each row's view, from 0.
+        views: How many views there are.
+        shrinkage: As in `fit_lda`.
+
+    Returns:
+        A `ViewEstimator`, for `estimate_view`.
+
+    >>> x = jnp.array([[0.0, 0.0], [0.1, 1.0], [2.0, 0.0], [2.1, 1.0]])
+    >>> estimate_view(fit_view_estimator(x, jnp.array([0, 0, 1, 1]), views=2), x).tolist()
+    [0, 0, 1, 1]
+    """
     subspace = fit_lda(x, view, views, shrinkage=shrinkage)
     centres, seen = class_means(project(subspace, x), view, views)
     return ViewEstimator(subspace, jnp.where(seen[:, None], centres, jnp.inf))
@@ -32,6 +46,13 @@ def fit_view_estimator(
 @jax.jit
 def estimate_view(estimator: ViewEstimator, x: Float[ArrayLike, "*n dim"]) -> Int[Array, " *n"]:
     """The number of the view whose mean is nearest to each template in the LDA's space.
+
+    Args:
+        estimator: From `fit_view_estimator`.
+        x: `[..., dim]`, flattened templates.
+
+    Returns:
+        `[...]`, numbered as in fitting.
 
     >>> x = jnp.array([[0.0, 0.0], [0.1, 1.0], [2.0, 0.0], [2.1, 1.0]])
     >>> estimator = fit_view_estimator(x, jnp.array([0, 0, 1, 1]), views=2)

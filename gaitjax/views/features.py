@@ -37,12 +37,20 @@ def fit_embedding(
     """Fits the LDA of equation (4) to templates labelled `0..subjects-1` and `0..views-1`.
 
     Args:
+        x: `[n, pixels]`, flattened templates.
+        subject: `[n]`, each row's subject, from 0.
+        view: `[n]`, each row's view, from 0.
+        subjects: How many subjects there are.
+        views: How many views there are.
         lda: `"shared"` is one projection for all views, with subjects as classes. `"per_view"`
             fits that for each view alone. `"subject_view"` is one projection whose classes are a
             subject in a view. `"none"` projects nothing.
         dim: The most directions to keep. There are always fewer than classes.
         shrinkage: How far the within-class scatter is moved toward the identity.
         centre: Remove each view's mean first. The paper does not.
+
+    Returns:
+        An `Embedding`, for `embed`.
 
     >>> x = jax.random.normal(jax.random.key(0), (24, 50))
     >>> subject, view = jnp.arange(24) // 6, jnp.arange(24) % 3
@@ -77,7 +85,20 @@ def fit_embedding(
 def embed(
     embedding: Embedding, x: Float[ArrayLike, "n pixels"], view: Int[Array, " n"]
 ) -> Float[Array, "n out"]:
-    """The features of templates `x`, each seen in its own `view`. See `fit_embedding`."""
+    """The features of templates `x`, each seen in its own `view`.
+
+    Args:
+        embedding: From `fit_embedding`.
+        x: `[n, pixels]`.
+        view: `[n]`, each row's view, from 0.
+
+    Returns:
+        `[n, features]`.
+
+    >>> x, view = jnp.array([[1.0], [3.0], [7.0]]), jnp.array([0, 0, 1])
+    >>> embed(fit_embedding(x, jnp.arange(3), view, 3, 2, lda="none"), x, view).tolist()
+    [[-1.0], [1.0], [0.0]]
+    """
     x = jnp.asarray(x).astype(embedding.offset.dtype)
     if embedding.directions is not None:
         by_view = einsum("np,kpo->nko", x, embedding.directions)
@@ -94,6 +115,16 @@ def training_table(
     views: int,
 ) -> tuple[Float[Array, "subjects views dim"], Bool[Array, "subjects views"]]:
     """Each subject's mean feature in each view, and which exist: the arguments of `fit_vtm`.
+
+    Args:
+        x: `[n, dim]`, from `embed`.
+        subject: `[n]`, each row's subject, from 0.
+        view: `[n]`, each row's view, from 0.
+        subjects: How many subjects there are.
+        views: How many views there are.
+
+    Returns:
+        The means, `[subjects, views, dim]`, and a mask `[subjects, views]`.
 
     >>> x, subject = jnp.array([[1.0], [3.0], [5.0]]), jnp.array([0, 0, 1])
     >>> table, present = training_table(x, subject, jnp.array([0, 0, 1]), subjects=2, views=2)

@@ -34,6 +34,16 @@ def cross_view_errors(
     pairs of views are one vmapped call, taken a gallery view at a time if memory requires.
     All-zero gallery entries are padding, and a subject with nothing else is infinitely far.
 
+    Args:
+        gallery: `[subjects, views, size, dim]`, in which all-zero atoms are padding.
+        probes: `[walks, views, dim]`.
+        vtm: From `fit_vtm`; None transforms nothing.
+        direction: `"gallery_to_probe"` or `"probe_to_gallery"`: which side is moved.
+        distance: `"euclidean"` or `"l1"`.
+
+    Returns:
+        `[walks, probe view, gallery view, subjects]`.
+
     >>> from gaitjax.views.vtm import fit_vtm
     >>> people = jax.random.normal(jax.random.key(0), (5, 3, 40))
     >>> errors = cross_view_errors(people[:, :, None], people, fit_vtm(people))

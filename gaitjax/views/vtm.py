@@ -13,13 +13,18 @@ from gaitjax.views.holes import fill_holes
 class Vtm(NamedTuple):
     """Each view k's features as `mean[k] + projection[k] @ v`, for a person's own vector v.
 
-    Directions past `rank` are zero, so that no shape depends on the rank.
+    Args:
+        mean: Of each view.
+        projection: The paper's P_k.
+        inverse: Its pseudo-inverse, damped if view k had holes.
+        factor: R_k with `R_k' R_k = P_k' P_k`, damped alike.
+        rank: Directions past it are zero, so that no shape depends on it.
     """
 
     mean: Float[Array, "views dim"]
-    projection: Float[Array, "views dim full_rank"]  # the paper's P_k
-    inverse: Float[Array, "views full_rank dim"]  # its pseudo-inverse, damped if k had holes
-    factor: Float[Array, "views full_rank full_rank"]  # R_k with R_k' R_k = P_k' P_k, damped alike
+    projection: Float[Array, "views dim full_rank"]
+    inverse: Float[Array, "views full_rank dim"]
+    factor: Float[Array, "views full_rank full_rank"]
     rank: Int[Array, ""]
 
 
@@ -43,6 +48,9 @@ def fit_vtm(
         rank: Keep at most this many directions.
         share: Keep at most this share of the matrix's rank, rounded, and at least one direction.
         centre: Remove each view's mean first. The paper does not.
+
+    Returns:
+        A `Vtm`, for `transform_view` and its kin.
 
     >>> features = jax.random.normal(jax.random.key(0), (11, 3, 40))
     >>> int(fit_vtm(features).rank), int(fit_vtm(features, share=0.6).rank)
@@ -85,6 +93,15 @@ def transform_view(
 ) -> Float[Array, "*n dim"]:
     """How `x`, seen in view number `source`, would look in `target`: `P_i P_j^+ x` (equation 7).
 
+    Args:
+        vtm: From `fit_vtm`.
+        x: `[..., dim]`.
+        source: The view that it is in.
+        target: The view that it is moved to.
+
+    Returns:
+        An array like `x`.
+
     >>> features = jax.random.normal(jax.random.key(0), (5, 3, 40))
     >>> moved = transform_view(fit_vtm(features), features[:, 0], source=0, target=2)
     >>> bool(jnp.allclose(moved, features[:, 2], atol=1e-4))
@@ -104,6 +121,15 @@ def transform_views(
 
     The result is `P_i v` for the shortest v that minimises the sum over the sources j of
     `|P_j v - x_j|^2`. The other views of `x` are never read. With no source it is the view's mean.
+
+    Args:
+        vtm: From `fit_vtm`.
+        x: `[..., views, dim]`.
+        sources: `[views]`, true for those to judge from.
+        target: The number of the view that it is moved to.
+
+    Returns:
+        `[..., dim]`.
 
     >>> features = jax.random.normal(jax.random.key(0), (8, 3, 4))  # one view is too small alone
     >>> moved = transform_views(fit_vtm(features), features, jnp.array([True, True, False]), 2)
@@ -126,6 +152,14 @@ def complete_views(
 ) -> Float[Array, "*n views dim"]:
     """`x` with its `present` views as they are, and the others estimated from them (equation 8).
 
+    Args:
+        vtm: From `fit_vtm`.
+        x: `[..., views, dim]`. Its absent views are never read.
+        present: `[views]`, true for those that it has.
+
+    Returns:
+        An array like `x`.
+
     >>> features = jax.random.normal(jax.random.key(0), (5, 3, 40))
     >>> holed = features.at[:, 1].set(jnp.nan)
     >>> whole = complete_views(fit_vtm(features), holed, jnp.array([True, False, True]))
@@ -142,6 +176,13 @@ def transform_all_pairs(
     vtm: Vtm, x: Float[Array, "*n views dim"]
 ) -> Float[Array, "*n source target dim"]:
     """Equation (7) from each view of `x` to every view, as one vmapped call.
+
+    Args:
+        vtm: From `fit_vtm`.
+        x: `[..., views, dim]`.
+
+    Returns:
+        `[..., source view, target view, dim]`.
 
     >>> features = jax.random.normal(jax.random.key(0), (5, 11, 40))
     >>> transform_all_pairs(fit_vtm(features), features).shape
