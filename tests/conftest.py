@@ -1,5 +1,21 @@
 import os
+import shutil
+import tempfile
+from importlib import metadata
 from pathlib import Path
+
+# Before NumPy and JAX read them. The workers fill the cores, so BLAS's threads would only spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# Most of the time goes to compiling, which these halve. Set XLA_FLAGS to "" for XLA's defaults.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+    + " --xla_cpu_use_fusion_emitters=false" * metadata.version("jaxlib").startswith("0.10."),
+)
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    # The workers, and the commands that they start, compile each function once between them.
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="gaitjax-tests-")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 import jax
 import numpy as np
@@ -10,6 +26,11 @@ from gaitjax.io.dataset import Dataset, UsualSplit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        shutil.rmtree(os.environ["JAX_COMPILATION_CACHE_DIR"], ignore_errors=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -26,7 +26,7 @@ def modules_with_examples():
     names = [module.name for module in pkgutil.walk_packages(gaitjax.__path__, "gaitjax.")]
     names.append("gaitjax.experiments.console")
     return [
-        n for n in names if ">>>" in Path(importlib.util.find_spec(n).origin).read_text("utf-8")
+        n for n in names if ">>> " in Path(importlib.util.find_spec(n).origin).read_text("utf-8")
     ]
 
 

@@ -53,7 +53,7 @@ def test_rows_follow_from_the_stored_scores(run, tmp_path):
     counts = [
         pick(results["camera_counts"], method="nn", condition="bg", cameras=n) for n in (1, 3)
     ]
-    assert counts[0]["probes"] == 13 and counts[1]["rank1"] == rows["nn", "all", "bg"]
+    assert counts[0]["probes"] == 7 and counts[1]["rank1"] == pytest.approx(rows["nn", "all", "bg"])
     assert rows["structure_sparse", "all", "nm"] == 100 > rows["nn", "single", "bg"]
     assert {row["probes"] for row in results["rows"]} == {21, 20, 7}
     assert all(row["low"] <= row["rank1"] + 0.01 <= row["high"] + 0.02 for row in results["rows"])

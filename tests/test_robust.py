@@ -210,7 +210,7 @@ def test_experiment_on_walkers(tmp_path):
     assert {r["corruption"] for r in results["corrupted"]} == {"none", "occlusion", "impostor"}
 
 
-def test_every_ablation_changes_the_errors_and_the_main_ones_cost_accuracy():
+def test_every_ablation_changes_the_errors():
     small = gaitjax.synthetic_dataset(9, views=(0, 54, 90, 144), size=16)
     results = runs.run("robust_ablations", small)
     assert len(results.rows) == 12
@@ -222,13 +222,24 @@ def test_every_ablation_changes_the_errors_and_the_main_ones_cost_accuracy():
                 assert (scores[f"{ablated}_fused_ranks"] != scores[f"{whole}_fused_ranks"]).any()
             else:
                 assert abs(scores[ablated] - scores[whole]).max() > 0.01, ablated
-    mean = {
-        name: np.mean(
-            [r["rank1"] for r in summary if (r["without"], r["fusion"]) == (name, "single")]
-        )
-        for name in ABLATIONS
-    }
-    assert mean["nothing"] > max(mean["parts"], mean["view misfit"]) + 2, mean
+    assert mean_rank1(summary, "nothing") > mean_rank1(summary, "view misfit") + 2
+
+
+def mean_rank1(summary, without):
+    return np.mean(
+        [r["rank1"] for r in summary if (r["without"], r["fusion"]) == (without, "single")]
+    )
+
+
+def test_the_main_ingredients_earn_accuracy_on_casia_b(real_data):
+    data = gaitjax.load_dataset(real_data / "casia-b-gei.zip")
+    coats = (data.condition == "cl") | (data.condition == "nm") & (data.sequence < "nm-05")
+    data = data.take(
+        coats & (data.subject > "024") & (data.subject < "075") & (data.view % 36 == 0)
+    )
+    summary = runs.run("robust_ablations", data).records["summary"]
+    for name, points in {"parts": 20, "view misfit": 3, "trust in parts": 3}.items():
+        assert mean_rank1(summary, "nothing") > mean_rank1(summary, name) + points, name
 
 
 def test_casia_b_with_coats(real_data, tmp_path):

@@ -25,6 +25,7 @@ class _Run(NamedTuple):
     fingerprint: str
     scores: dict[str, Any]
     cases: list[Record]
+    conditions: list[str]
 
 
 def _read(name: str) -> _Run:
@@ -36,7 +37,15 @@ def _read(name: str) -> _Run:
     try:
         about = json.loads((folder / "results.json").read_bytes())
         cases = [json.loads(case) for case in scores["cases"]]
-        return _Run(name, about["config"]["protocol"], about["data"]["fingerprint"], scores, cases)
+        conditions = list(dict.fromkeys(record["condition"] for record in about["summary"]))
+        return _Run(
+            name,
+            about["config"]["protocol"],
+            about["data"]["fingerprint"],
+            scores,
+            cases,
+            conditions,
+        )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"the results in {name} are damaged: {error}") from error
 
@@ -65,8 +74,10 @@ def _differences(run: _Run, first: _Run) -> Iterator[Record]:
         require(
             np.allclose(counts, first.scores["case_counts"][j]), f"{both} count different probes"
         )
-        for condition in dict.fromkeys(scores["walk_condition"][counts > 0].tolist()):
+        for condition in run.conditions:
             walks = scores["walk_condition"] == condition
+            if not counts[walks].any():
+                continue
             labels = {"run": run.name} | ours | {"minus": theirs["method"], "condition": condition}
             yield labels | percent(subject[walks], hits[walks], counts[walks], 0, "difference")
 

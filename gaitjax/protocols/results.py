@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,9 @@ class Results:
     def __repr__(self) -> str:
         shown = [as_text(table, self.data) for table in tables(self)]
         notes = "\n".join(map(printable, self.notes))
-        return "\n\n".join([printable(self.description), *shown, notes]).strip()
+        return "\n\n".join(
+            [textwrap.fill(printable(self.description), 100, break_on_hyphens=False), *shown, notes]
+        ).strip()
 
 
 def over_seeds(runs: dict[int, Results]) -> Results:

@@ -126,4 +126,4 @@ def _with_fewer_cameras(
             sets = random.random((_MOST_CAMERA_SETS, cameras)).argsort(axis=1)[:, :count]
         masks = (np.isin(np.arange(cameras), chosen) for chosen in sets)
         ranks = np.column_stack([_fused_ranks(trial, members, match, weights * m) for m in masks])
-        yield Tally({"cameras": count}, ranks == 1, ranks > 0, kind="camera_counts")
+        yield Tally({"cameras": count}, ranks == 1, ranks > 0, kind="camera_counts", balanced=True)

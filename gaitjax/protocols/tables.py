@@ -66,11 +66,17 @@ def label(value: Any) -> str:
 
 
 def varying(records: Sequence[Record], *excepted: str) -> list[str]:
-    """The labels that tell these records apart, and always the method."""
+    """The method, and the labels that tell more than its name does."""
     keys = dict.fromkeys(key for record in records for key in record)
-    keys = dict.fromkeys(key for key in keys if key not in {*FIGURES, *excepted, "probe_views"})
+    methods = {record["method"] for record in records}
     return [
-        k for k in keys if k in ("method", "minus") or len({label(r.get(k)) for r in records}) > 1
+        key
+        for key in keys
+        if key not in {*FIGURES, *excepted, "probe_views"}
+        and (
+            key in ("run", "method", "minus")
+            or len({(r["method"], label(r.get(key))) for r in records}) > len(methods)
+        )
     ]
 
 
