@@ -17,9 +17,11 @@ usage: gaitjax COMMAND [ARGUMENTS]     (gaitjax COMMAND --help says more)
 
   run        run an experiment
   compare    give paired differences between runs
-  prepare    turn silhouettes into a file of templates
+  demo       write videos of synthetic walkers to try
+  extract    write the masks of each walk in a video
+  prepare    turn videos or silhouettes into a file of templates
   enroll     add people to a gallery
-  identify   name the walker in a clip, or say unknown
+  identify   name the walkers in a clip, or say unknown
   people     list the people in a gallery
   remove     remove people from a gallery
   benchmark  time gaitjax beside its peers"""
@@ -38,7 +40,7 @@ def command(name: str) -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")
     if name != "benchmark":  # whose first calls must compile
         _keep_compiled_code()
-    if name in ("prepare", "enroll", "identify", "remove"):
+    if name in ("prepare", "enroll", "extract", "identify", "remove"):
         _collect_garbage_seldom()
     try:
         try:
@@ -66,6 +68,14 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         from .commands import compare
 
         compare.main(arguments)
+    elif command == "demo":
+        from .commands import demo
+
+        demo.main(arguments)
+    elif command == "extract":
+        from .commands import extract
+
+        extract.main(arguments)
     elif command == "prepare":
         from .commands import prepare
 

@@ -1,6 +1,10 @@
 """What the commands share in reading their arguments and wording their answers."""
 
 import argparse
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from gaitjax.errors import InputError
@@ -13,6 +17,21 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
+
+    def add_segmenter(self) -> None:
+        about = "finds people in video in place of background subtraction: RGB frame -> mask"
+        self.add_argument("--segmenter", type=_function, metavar="MODULE:FUNCTION", help=about)
+
+
+def _function(name: str) -> Callable:
+    sys.path.append(os.curdir)
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot import {name}: {error}") from error
+    if not callable(function):
+        raise argparse.ArgumentTypeError(f"{name} is no function")
+    return function
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -8,10 +8,12 @@ from .gallery.editing import (
 )
 from .gallery.identification import Gallery as Gallery, open_gallery as open_gallery
 from .io.dataset import Dataset as Dataset, Preparation as Preparation
-from .io.load import load_clip as load_clip, load_dataset as load_dataset
+from .io.load import find_walks as find_walks, load_clip as load_clip, load_dataset as load_dataset
 from .io.model import load_model as load_model, save_model as save_model
 from .io.prepared import save_dataset as save_dataset
 from .io.synthetic import synthetic_dataset as synthetic_dataset
+from .io.video.rendering import Passage as Passage, synthetic_video as synthetic_video
+from .io.video.walks import Walk as Walk
 from .learned import (
     CrossViewModel as CrossViewModel,
     CrossViewSettings as CrossViewSettings,

@@ -47,7 +47,7 @@ def test_paths_without_data(tmp_path):
     assert_refused("", "no such file or folder")
     assert_refused(tmp_path, "no usable silhouettes")
     assert_refused(write(tmp_path / "walk.rar", b"Rar!"), "neither a folder nor")
-    assert_refused(tmp_path, "neither images nor OpenGait files.*walk.rar")
+    assert_refused(tmp_path, "neither images, videos nor OpenGait files.*walk.rar")
 
 
 def test_impossible_settings(tmp_path):

@@ -22,7 +22,6 @@ from gaitjax.gallery.fitting import fit
 from gaitjax.io.dataset import Preparation
 from gaitjax.io.load import load_clip
 from gaitjax.io.model import save_model
-from gaitjax.io.video import load_video
 from gaitjax.learned import CrossViewSettings, Layout, fit_cross_view
 
 FIRST_RELEASE = Path(__file__).parent / "data" / "gallery-v1.npz"
@@ -400,7 +399,7 @@ def save_video(file, frames, codec="mpeg4", pixels="yuv420p"):
 def test_a_video_gives_the_template_of_its_frames(tmp_path, name, codec):
     masks = np.pad(walk(), [(2, 3), (0, 0), (0, 0)])
     expected = load_clip(save_clip(tmp_path / "frames", masks))
-    template = load_video(save_video(tmp_path / name, masks * np.uint8(255), codec))
+    template = gaitjax.load_clip(save_video(tmp_path / name, masks * np.uint8(255), codec))
     assert template.frames == expected.frames == 30
     assert np.abs(template.gei - expected.gei).mean() < 0.002
 
@@ -409,9 +408,9 @@ def test_videos_that_cannot_be_used_are_named(tmp_path):
     (tmp_path / "text.mp4").write_text("no video")
     filmed = np.array([np.asarray(photograph(seed).resize((80, 60))) for seed in range(5)])
     with pytest.raises(InputError, match="cannot read the video"):
-        load_video(tmp_path / "text.mp4")
-    with pytest.raises(InputError, match="photographs"):
-        load_video(save_video(tmp_path / "filmed.mp4", filmed))
+        gaitjax.load_clip(tmp_path / "text.mp4")
+    with pytest.raises(InputError, match="nobody in view"):
+        gaitjax.load_clip(save_video(tmp_path / "filmed.mp4", filmed))
 
 
 def test_a_tree_of_videos_and_a_persons_folder(tmp_path):

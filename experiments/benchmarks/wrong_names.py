@@ -30,7 +30,12 @@ _SIDE = 90
 
 def gallery_of(templates: np.ndarray, names: np.ndarray) -> Gallery:
     """Everybody under one camera, as when none is named."""
-    labels = names, np.full(len(names), "camera"), np.zeros(len(names), bool)
+    labels = (
+        names,
+        np.full(len(names), "camera"),
+        np.zeros(len(names), bool),
+        np.full(len(names), ""),
+    )
     return Gallery(Stored(Records(templates.astype(np.float16), *labels, Preparation()), {}))
 
 

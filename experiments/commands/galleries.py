@@ -32,6 +32,7 @@ def enroll_main(argv: list[str]) -> None:
     add("--cohort", action="store_true", help="learn from these people, but never name them")
     add("--subjects", default="*", help="which of a tree's people, such as 025..074 or 'a*,bob'")
     add("--walks", default="*", help="which of a tree's walks, such as nm-01..nm-04")
+    parser.add_segmenter()
     options = parser.parse_intermixed_args(argv)
 
     one_source = len(options.source) == 1  # of several, each may hold only some of those asked for
@@ -47,6 +48,7 @@ def enroll_main(argv: list[str]) -> None:
         camera=options.camera,
         cohort=options.cohort,
         keep=None if options.subjects == options.walks == "*" else keep,
+        segmenter=options.segmenter,
     )
     already = f" ({result.repeated:,} were there already)" if result.repeated else ""
     print(

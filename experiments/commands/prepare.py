@@ -17,7 +17,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     defaults = Preparation()
     parser = Parser("gaitjax prepare", description="Turn gait data into one file of templates.")
     add = parser.add_argument
-    add("source", help="a folder or archive of silhouettes, GEIs or OpenGait files, or an .npz")
+    add("source", help="a folder or archive of videos, frames, GEIs or OpenGait files, or an .npz")
     add("--out", required=True, type=Path, metavar="FILE.npz", help="the file to write")
     add("--size", type=int, default=defaults.size, help="template height (default: %(default)s)")
     add("--alignment", default=defaults.alignment, help="opengait (default), height or stretch")
@@ -32,6 +32,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("--figures", type=Path, metavar="DIR", help="draw the period signal and contact sheets")
     add("--workers", type=int, help="decoding processes (default: one for each core)")
     add("--no-cache", action="store_true", help="keep nothing in the cache, and reuse nothing")
+    parser.add_segmenter()
     return parser.parse_args(argv)
 
 
@@ -88,6 +89,7 @@ def main(argv: list[str]) -> None:
             whole_cycles=options.whole_cycles,
             features=features,
             every_frame=options.every_frame,
+            segmenter=options.segmenter,
             cache=not options.no_cache,
             workers=options.workers,
         )

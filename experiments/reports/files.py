@@ -1,6 +1,5 @@
 """Writes a run's files, and keeps those of another run."""
 
-import csv
 import io
 import itertools
 import json
@@ -15,11 +14,12 @@ import numpy as np
 from gaitjax.io.atomic import write_atomically
 from gaitjax.io.scratch import remove_at_death
 from gaitjax.protocols.results import Results
-from gaitjax.protocols.tables import Record, tables
+from gaitjax.protocols.tables import tables
 
 from . import plots
 from .latex import as_latex
 from .page import as_html
+from .spreadsheet import as_csv
 
 # Names from users' folders are drawn as they are, and publishers refuse the default Type 3 fonts.
 _DRAWING: Any = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}
@@ -48,7 +48,7 @@ def write(
     }
     latex = [as_latex(table, results.data) for table in tables(results)]
     files["tables.tex"] = "\n\n".join([r"% Needs \usepackage{booktabs}.", *latex, ""]).encode()
-    files["results.csv"] = _as_csv([row | {"data": results.data} for row in results.rows]).encode()
+    files["results.csv"] = as_csv([row | {"data": results.data} for row in results.rows])
     files["report.html"] = as_html(results, about, methods, pictures).encode()
     names = [*files, "scores.npz", "results.json"]
     summary = about | {"description": results.description, "rows": results.rows, **results.records}
@@ -86,19 +86,6 @@ def _set_aside_other_run(workdir: Path, names: list[str], run: str) -> Path | No
     for path in in_the_way:
         path.replace(folder / path.name)
     return folder
-
-
-def _as_csv(rows: list[Record]) -> str:
-    def as_cell(value: Any) -> Any:
-        # A spreadsheet would run these as formulas.
-        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if risky else value
-
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: as_cell(value) for key, value in row.items()} for row in rows)
-    return text.getvalue()
 
 
 def _plain(value: Any) -> Any:

@@ -106,7 +106,7 @@ def draw_all(data: Dataset, source: Path, folder: Path) -> list[Path]:
         for k in range(images.shape[1]):
             title = f"The {name} feature, channel {k + 1}: {data.name}"
             figures[f"{name}-{k + 1}"] = contact_sheet(data, images[:, k], title)
-    if data.frames is not None and source.suffix.lower() != ".npz":
+    if data.frames is not None and not data.segmenter and source.suffix.lower() != ".npz":
         figures["period"] = period_figure(_sample_clips(data, source), f"Gait period: {data.name}")
     files = {folder / f"{name}.png": figure for name, figure in figures.items()}
     with warnings.catch_warnings(), mpl.rc_context(_PLAIN_TEXT):

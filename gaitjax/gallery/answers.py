@@ -20,6 +20,7 @@ AMBIGUOUS = (
     "two people: it matches both {!r} and {!r}; give clips of one walker, and check that nobody "
     "is enrolled under two names"
 )
+TOGETHER = "two people: somebody else in view at the same time matches {!r} too"
 
 
 class Candidate(NamedTuple):

@@ -45,6 +45,7 @@ def enroll(
     camera: str | None = None,
     cohort: bool = False,
     keep: Callable[[Dataset], np.ndarray] | None = None,
+    segmenter: Callable | None = None,
 ) -> Enrolment:
     """Adds the walks in some clips to the gallery file, which is made if need be.
 
@@ -52,13 +53,15 @@ def enroll(
 
     Args:
         gallery: The file's path.
-        source: Without `name`, a `Dataset` or whatever `load_dataset` reads, or a tree of videos.
-            With it, clips of that person, or folders that hold them.
+        source: Without `name`, a `Dataset` or whatever `load_dataset` reads. With it, clips
+            of that person, or folders that hold them.
         name: Whose clips these are.
         camera: The camera of all of `name`'s clips. By default it is read from their paths, or
             else is the gallery's camera that each clip resembles most, or a new one.
         cohort: These people only show how walks vary, and are never named.
         keep: Picks the rows to enrol from each data set.
+        segmenter: Finds people in video or photographs, in place of background subtraction: a
+            function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
 
     Returns:
         What was `added`, `repeated` and `skipped`, the `people` who are there now, the `names`
@@ -88,9 +91,13 @@ def enroll(
     if isinstance(source, Dataset):
         sets = [source]
     elif name is None:
-        sets = [sources.load_tree(tree, settings) for tree in sources.as_list(source)]
+        sets = [sources.load_tree(tree, settings, segmenter) for tree in sources.as_list(source)]
     else:
-        sets = [sources.load_person(sources.as_list(source), as_label(name.strip()), settings)]
+        sets = [
+            sources.load_person(
+                sources.as_list(source), as_label(name.strip()), settings, segmenter
+            )
+        ]
     sets = [data.take(keep(data)) for data in sets] if keep else sets
     for data in filter(len, sets):
         Records.check(data)
@@ -119,7 +126,7 @@ def enroll(
         [person.name for person in new.people()],
         [camera for camera in records.cameras if camera not in old.records.cameras],
         review.same_walks(new, records),
-        review.advise(records),
+        review.advise(records) + review.mixed_segmenters(records),
     )
 
 

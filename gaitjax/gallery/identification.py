@@ -1,7 +1,7 @@
 """Name the walker in a clip, or say that they are unknown."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,10 @@ from gaitjax.gallery import answers, fitting, sources, store
 from gaitjax.gallery.answers import CameraUse, Candidate, Identification
 from gaitjax.gallery.cameras import Cameras
 from gaitjax.gallery.review import FEWEST_PEOPLE
+from gaitjax.gallery.sightings import Sighting, sightings
 from gaitjax.gallery.sources import Clip
 from gaitjax.io.framing import faces_away
+from gaitjax.io.load import as_footage
 from gaitjax.io.shapes import looks_upright
 from gaitjax.io.template import Template, Trouble
 from gaitjax.method import Grid
@@ -112,7 +114,9 @@ class Gallery:
         stored: store.Stored,
         model: str | os.PathLike[str] | None = None,
         settings: RobustSettings = fitting.USUAL_SETTINGS,
+        segmenter: Callable | None = None,
     ) -> None:
+        self.segmenter = segmenter
         self._method = robust_method(settings)
         self.records = stored.records
         self.names, self.cameras = self.records.names, self.records.cameras
@@ -132,7 +136,9 @@ class Gallery:
     def read(self, clips: Clip | Sequence[Clip]) -> list[Template]:
         """Each clip, prepared as the gallery's own were."""
         settings = self.records.preparation
-        return [sources.template_of(clip, settings) for clip in sources.as_list(clips)]
+        return [
+            sources.template_of(clip, settings, self.segmenter) for clip in sources.as_list(clips)
+        ]
 
     def identify(
         self,
@@ -156,6 +162,28 @@ class Gallery:
         clips = sources.as_list(clips)
         check_query(len(clips), false_accept, top)
         return self.answer([self.read(clips)], false_accept, top, closed_set)[0]
+
+    def watch(
+        self,
+        video: str | os.PathLike[str],
+        *,
+        false_accept: float = FALSE_ACCEPT,
+        top: int = 5,
+        closed_set: bool = False,
+    ) -> Iterator[Sighting]:
+        """`identify` for each walk in a video or a folder of photographs, soon after it ends.
+
+        The other arguments are the same. Each result has the `walk` and its `answer`.
+        """
+        from gaitjax.io.video.reading import stream_walks  # late, as most clips are no footage
+
+        check_query(1, false_accept, top)
+        if (clip := as_footage(os.fspath(video), self.segmenter)) is None:
+            raise InputError(f"{video} holds silhouettes, which are one query for identify")
+        return sightings(
+            stream_walks(clip, self.records.preparation),
+            lambda walk: self.answer([[walk.template]], false_accept, top, closed_set)[0],
+        )
 
     def identify_walks(
         self,
@@ -301,13 +329,18 @@ def check_query(clips: int, false_accept: float, top: int) -> None:
 
 
 def open_gallery(
-    path: str | os.PathLike[str], model: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    model: str | os.PathLike[str] | None = None,
+    *,
+    segmenter: Callable | None = None,
 ) -> Gallery:
     """Reads a gallery file. `model` is a cross-view model's, for cameras that the gallery lacks.
 
     Args:
         path: The file that `enroll` wrote.
         model: The path of a file from `save_model`, or None.
+        segmenter: Finds people in video or photographs, in place of background subtraction: a
+            function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
 
     Returns:
         A `Gallery`.
@@ -320,4 +353,4 @@ def open_gallery(
     '003'
     >>> folder.cleanup()
     """
-    return Gallery(store.read(Path(path).expanduser()), model)
+    return Gallery(store.read(Path(path).expanduser()), model, segmenter=segmenter)

@@ -13,7 +13,7 @@ from gaitjax.io.names import natural_key
 
 MAX_PEOPLE = 10_000
 MAX_CAMERAS = 32
-COLUMNS = ("templates", "name", "camera", "cohort")
+COLUMNS = ("templates", "name", "camera", "cohort", "segmenter")
 _MOST_SLOTS = 16
 _PEOPLE_A_STEP = 16  # galleries are padded in steps, so that one more person seldom recompiles
 
@@ -31,6 +31,7 @@ class Records:
     name: np.ndarray  # [n] str
     camera: np.ndarray  # [n] str
     cohort: np.ndarray  # [n] bool: shows how walks vary, but is never named
+    segmenter: np.ndarray  # [n] str: what found the walker; empty for ready masks
     preparation: Preparation
 
     @staticmethod
@@ -46,7 +47,9 @@ class Records:
         count, height, _ = data.templates.shape
         preparation = (data.preparation or Preparation())._replace(size=height).keeping(())
         labels = data.subject.astype(str), data.view.astype(str), np.full(count, cohort)
-        return cls(data.templates.astype(np.float16), *labels, preparation)
+        return cls(
+            data.templates.astype(np.float16), *labels, np.full(count, data.segmenter), preparation
+        )
 
     def __len__(self) -> int:
         return len(self.name)

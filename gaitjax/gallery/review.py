@@ -65,3 +65,11 @@ def advise(records: Records) -> list[str]:
     if len(nameable) < _ENOUGH_PEOPLE:
         lines.append(f"Bags and coats are seen through more often from {_ENOUGH_PEOPLE} people up.")
     return lines
+
+
+def mixed_segmenters(records: Records, *others: str) -> list[str]:
+    """A warning if the templates, with some `others`, have the marks of different segmenters."""
+    used = sorted({*records.segmenter[~records.cohort].tolist(), *others})
+    names = few([name or "ready masks" for name in used])
+    warning = f"Masks from different segmenters are compared, which costs accuracy: {names}."
+    return [warning] * (len(used) > 1)

@@ -3,25 +3,24 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gaitjax.errors import InputError
+from gaitjax.errors import InputError, require
 from gaitjax.gallery.records import check_templates
 from gaitjax.io import skips
 from gaitjax.io.clips import find_clips
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.framing import reframe_all
-from gaitjax.io.layouts import ONE_CAMERA, Label, recognise
-from gaitjax.io.listing import IMAGE, PICKLE, survey
+from gaitjax.io.layouts import ONE_CAMERA, recognise
+from gaitjax.io.listing import IMAGE, PICKLE, VIDEO, survey
 from gaitjax.io.load import load_clip, read_source
-from gaitjax.io.names import as_label, is_litter
+from gaitjax.io.names import as_label
 from gaitjax.io.pipeline import by_passes
 from gaitjax.io.shapes import shows_motion
 from gaitjax.io.template import Frames, Template, Trouble
-from gaitjax.io.video import VIDEO, load_video
 
 # A path to frames, a GEI image, an OpenGait file or a video; or a template [height, width].
 Clip = str | os.PathLike[str] | np.ndarray
@@ -41,12 +40,9 @@ def ready_template(gei: np.ndarray) -> Template:
     return Template(reframe_all(gei[None])[0], trouble=trouble)
 
 
-def template_of(clip: Clip, settings: Preparation) -> Template:
+def template_of(clip: Clip, settings: Preparation, segmenter: Callable | None = None) -> Template:
     if isinstance(clip, str | os.PathLike):
-        path = Path(clip).expanduser()
-        if path.suffix.lower() in VIDEO and not path.is_dir():
-            return load_video(path, settings)
-        template = load_clip(os.fspath(clip), settings)
+        template = load_clip(os.fspath(clip), settings, segmenter=segmenter)
         return template if template.frames else ready_template(template.gei)
     gei = np.asarray(clip)
     if gei.shape != (settings.size, settings.size):
@@ -58,16 +54,6 @@ def template_of(clip: Clip, settings: Preparation) -> Template:
     return ready_template(gei)
 
 
-def _videos(folder: Path) -> list[Path]:
-    """The videos below a folder that holds no other gait data."""
-    videos = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in VIDEO and not any(map(is_litter, path.relative_to(folder).parts))
-    ]
-    return [] if videos and any(survey(folder)[:2]) else videos
-
-
 def _clips_in(source: Clip) -> list[tuple[Clip, str]]:
     """The clips that one person's source holds, each with the camera that its path names."""
     if not isinstance(source, str | os.PathLike):
@@ -75,11 +61,9 @@ def _clips_in(source: Clip) -> list[tuple[Clip, str]]:
     path = Path(source).expanduser().absolute()
     if not os.fspath(source) or not path.is_dir():
         return [(source, _camera_in_path(path, ()))]
-    found = [(video, video.relative_to(path).with_suffix("").parts) for video in _videos(path)]
-    if not found:
-        listing = survey(path)
-        clips = find_clips(listing.folders, path.parts, listing.skipped)
-        found = [(path / clip.path(), clip.parts) for clip in clips] or [(path, ())]
+    listing = survey(path)
+    clips = find_clips(listing.folders, path.parts, listing.skipped)
+    found = [(path / clip.path(), clip.parts) for clip in clips] or [(path, ())]
     return [(clip, _camera_in_path(clip, parts)) for clip, parts in found]
 
 
@@ -97,27 +81,33 @@ def camera_name(text: str) -> str:
     return str(int(text)) if text.isdecimal() and len(text) <= 3 else as_label(text)
 
 
-def _rows_of(
-    clips: Sequence[Clip], labels: Sequence[Label], name: str, settings: Preparation
+def load_person(
+    sources: Sequence[Clip], name: str, settings: Preparation, segmenter: Callable | None
 ) -> Dataset:
     """A row for each pass of each clip that shows a walk."""
-    read, skipped = [template_of(clip, settings) for clip in clips], skips.SkipCounts()
+    clips, cameras = zip(*(pair for source in sources for pair in _clips_in(source)), strict=True)
+    read, skipped = [template_of(clip, settings, segmenter) for clip in clips], skips.SkipCounts()
     for number, (clip, template) in enumerate(zip(clips, read, strict=True), 1):
+        example = f"template {number}" if isinstance(clip, np.ndarray) else os.fspath(clip)
+        if template.segmenter and template.trouble is Trouble.TWO_PEOPLE:
+            raise InputError(
+                f"cannot tell who is {name!r} in {example} ({template.trouble.explained()})"
+            )
         if template.trouble:
-            example = f"template {number}" if isinstance(clip, np.ndarray) else os.fspath(clip)
             skipped.add(skips.no_walk(template.trouble), example)
-    subject, walk, condition, view = map(np.array, zip(*labels, strict=True))
-    images, left_out = np.array([one.gei for one in read]), tuple(skipped.values())
     data = Dataset(
-        images, subject, walk, condition, view, name, skipped=left_out, preparation=settings
+        np.array([one.gei for one in read]),
+        subject=np.full(len(read), name),
+        sequence=np.full(len(read), ""),
+        condition=np.full(len(read), ""),
+        view=np.array(cameras),
+        name=name,
+        skipped=tuple(skipped.values()),
+        preparation=settings,
+        segmenter=max(one.segmenter for one in read),
     )
     sound = np.flatnonzero([not one.trouble for one in read])
     return by_passes(data.take(sound), [read[row].passes for row in sound])
-
-
-def load_person(sources: Sequence[Clip], name: str, settings: Preparation) -> Dataset:
-    clips, cameras = zip(*(pair for source in sources for pair in _clips_in(source)), strict=True)
-    return _rows_of(clips, [Label(name, "", "", camera) for camera in cameras], name, settings)
 
 
 def only_walks(data: Dataset) -> Dataset:
@@ -131,15 +121,10 @@ def only_walks(data: Dataset) -> Dataset:
     return dataclasses.replace(data.take(~idle), skipped=tuple(skipped.values()))
 
 
-def load_tree(source: Clip, settings: Preparation) -> Dataset:
+def load_tree(source: Clip, settings: Preparation, segmenter: Callable | None) -> Dataset:
     """Several people's clips. Nothing is cached, since removal could not reach such a copy."""
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    require(path is None or str(source), "no such file or folder: ''")
     if path is None or (path.is_file() and path.name.lower().endswith(IMAGE + PICKLE + VIDEO)):
         raise InputError(f"{path or 'a template'} is one clip; say whose with --name")
-    if videos := _videos(path):
-        parts = [video.relative_to(path).with_suffix("").parts for video in videos]
-        layout = recognise(parts, path.absolute().parts)
-        rows = [row for row in zip(videos, layout.labels, strict=True) if row[1]]
-        clips, labels = zip(*rows, strict=True)
-        return _rows_of(clips, labels, layout.name, settings)
-    return read_source(os.fspath(source), settings, Frames.PASSES, cached=False)  # type: ignore[arg-type]
+    return read_source(path, settings, Frames.PASSES, cached=False, segmenter=segmenter)

@@ -34,12 +34,16 @@ def read(path: Path) -> Stored:
             if _METADATA not in arrays:
                 raise InputError(f"{path} is not a gallery")
             metadata = read_metadata(arrays[_METADATA], VERSION, path)
-            columns = {key: arrays[key] for key in COLUMNS}
+            masks = {"segmenter": np.full(len(arrays["name"]), "")}  # as the first release had only
+            columns = {
+                key: masks[key] if key in masks and key not in arrays else arrays[key]
+                for key in COLUMNS
+            }
             records = Records(**columns, preparation=Preparation(**metadata["preparation"]))
             current = metadata["fit_revision"] == FIT_REVISION
             fitted = {key: arrays[key] for key in metadata["fitted"] if current}
             size = records.preparation.size
-            shapes = [(len(records), size, size), *3 * [(len(records),)]]
+            shapes = [(len(records), size, size), *4 * [(len(records),)]]
             if [column.shape for column in columns.values()] != shapes:
                 raise InputError(f"{path} is damaged: its arrays do not fit together")
             return Stored(records, fitted)

@@ -25,6 +25,7 @@ from gaitjax.io.listing import (
     ARCHIVE,
     IMAGE,
     PICKLE,
+    VIDEO,
     Archive,
     Folder,
     Listing,
@@ -131,7 +132,7 @@ def unpack(archive: Archive, allowed: int, scratch: Path) -> tuple[Listing, int]
                 if member.open is None:
                     folders.add((*parts, name))
                     continue
-                wanted = name.lower().endswith(IMAGE + PICKLE + ARCHIVE)
+                wanted = name.lower().endswith(IMAGE + PICKLE + VIDEO + ARCHIVE)
                 stream = member.open() if wanted else None
                 if stream is None:
                     skipped.add(skips.OTHER_FILE, member.name)

@@ -1,9 +1,9 @@
 """Group a listing's files into clips, and decode one. Nothing here imports JAX."""
 
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gaitjax.errors import InputError
 from gaitjax.io import images, skips
 from gaitjax.io.dataset import Skip
 from gaitjax.io.layouts import Parts, names_a_gei
-from gaitjax.io.listing import PICKLE, Folder, digest
+from gaitjax.io.listing import IMAGE, PICKLE, VIDEO, Folder, digest
 from gaitjax.io.names import natural_key
 from gaitjax.io.pickles import decode_frames
 
@@ -25,6 +25,8 @@ class Kind(enum.Enum):
     FRAMES = "a folder of frames"
     OPENGAIT = "an OpenGait file"
     GEI = "a gait energy image"
+    VIDEO = "a video"
+    PHOTOGRAPHS = "a folder of photographs"
 
 
 class Clip(NamedTuple):
@@ -33,9 +35,10 @@ class Clip(NamedTuple):
     kind: Kind
     parts: Parts  # the path that labels it
     files: Folder
+    segmenter: Callable[[np.ndarray], Any] | None = None  # the user's own, for footage
 
     def path(self) -> str:
-        return self.files.path(None if self.kind is Kind.FRAMES else 0)
+        return self.files.path(None if self.kind in (Kind.FRAMES, Kind.PHOTOGRAPHS) else 0)
 
     def stamp(self) -> str:
         return digest(self.kind.name, self.path(), self.files.stamp)
@@ -71,10 +74,15 @@ class Decoded(NamedTuple):
     sizes: np.ndarray | None = None  # with `bits`: [time, 2], each frame's own height and width
     frames: np.ndarray | None = None  # [time, h, w] uint8
     gei: np.ndarray | None = None  # [size, size] float32
+    footage: Any = None  # a `Footage`: whoever passed through a video or photographs
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.bits, self.frames, self.gei) if part is not None)
+        return sum(
+            part.nbytes
+            for part in (self.bits, self.frames, self.gei, self.footage)
+            if part is not None
+        )
 
 
 def _file_parts(folder: Folder, index: int) -> Parts:
@@ -83,27 +91,27 @@ def _file_parts(folder: Folder, index: int) -> Parts:
 
 def photographs_error(example: str) -> InputError:
     return InputError(
-        f"the images are photographs, not silhouettes (such as {example!r}); "
-        "segment the walker from the background first"
+        f"the images are photographs, not silhouettes (such as {example!r}); to find a walker in "
+        f"photographs, every clip must be a folder of {_FEW_FRAMES} or more from a fixed camera"
     )
 
 
-def _hold_geis(folders: list[Folder], source: Parts) -> bool:
-    """Whether each image is a recording of its own, judged from a sample of the folders."""
+def _kind_of(folders: list[Folder], source: Parts) -> Kind:
+    """What the images are, judged from a sample of the folders."""
     sample = [(f, len(f.names) // 2) for f in folders[:: max(len(folders) // 12, 1)]]
 
     def most(pictures: list[tuple[Folder, int]]) -> bool:
         return 2 * len(pictures) > len(sample)
 
     if most([(f, i) for f, i in sample if names_a_gei(source + _file_parts(f, i))]):
-        return True
+        return Kind.GEI
     few = [(f, i) for f, i in sample if len(f.names) <= _MOST_GEIS]
     if most([(f, i) for f, i in few if images.looks_averaged(f.read(i))]):
-        return True
+        return Kind.GEI
     photographs = [(f, i) for f, i in sample if images.looks_photographed(f.read(i))]
-    if most(photographs):
+    if most(photographs) and all(len(folder.names) < _FEW_FRAMES for folder, _ in photographs):
         raise photographs_error(Folder.path(*photographs[0]))
-    return False
+    return Kind.PHOTOGRAPHS if most(photographs) else Kind.FRAMES
 
 
 def _named_by_folder(pickles: list[Folder]) -> bool:
@@ -119,20 +127,28 @@ def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) 
     parents = {folder.parts[:depth] for folder in folders for depth in range(len(folder.parts))}
     pictures: list[Folder] = []
     pickles: list[Folder] = []
+    videos: list[Folder] = []
     for folder in folders:
-        pickled = [name.lower().endswith(PICKLE) for name in folder.names]
-        for group, wanted in ((pictures, False), (pickles, True)):
-            indices = [index for index, value in enumerate(pickled) if value is wanted]
+        names = [name.lower() for name in folder.names]
+        videos += [folder.take([n]) for n, name in enumerate(names) if name.endswith(VIDEO)]
+        for group, suffixes in ((pictures, IMAGE), (pickles, PICKLE)):
+            indices = [index for index, name in enumerate(names) if name.endswith(suffixes)]
             if folder.parts in parents and 0 < len(indices) < _FEW_FRAMES:
                 skipped.add(skips.STRAY, folder.path(indices[0]), len(indices))
             elif indices:
                 group.append(folder.take(indices))
 
     chosen, others = (pickles, pictures) if len(pickles) > len(pictures) else (pictures, pickles)
-    for folder in others:
+    # Ready frames come before the videos that they were made from, but a thumbnail is no clip.
+    thumbnails = chosen is pictures and all(len(folder.names) < _FEW_FRAMES for folder in chosen)
+    if videos and thumbnails and len(videos) >= sum(len(folder.names) for folder in chosen):
+        chosen, others = videos, [*pictures, *pickles]
+    for folder in [*others, *videos * (chosen is not videos)]:
         skipped.add(skips.STRAY, folder.path(0), len(folder.names))
-    if chosen is pictures and not _hold_geis(pictures, source):
-        return [Clip(Kind.FRAMES, folder.parts, folder) for folder in pictures]
+    if chosen is videos:
+        return [Clip(Kind.VIDEO, _file_parts(video, 0), video) for video in videos]
+    if chosen is pictures and (kind := _kind_of(pictures, source)) is not Kind.GEI:
+        return [Clip(kind, folder.parts, folder) for folder in pictures]
     if chosen is pickles and _named_by_folder(pickles):
         return [Clip(Kind.OPENGAIT, folder.parts, folder) for folder in pickles]
     kind = Kind.OPENGAIT if chosen is pickles else Kind.GEI
@@ -202,6 +218,10 @@ def _decode_opengait(files: Folder) -> np.ndarray:
 
 def decode(clip: Clip, size: int) -> Decoded:
     """Read a clip's files. GEIs are scaled to `size`."""
+    if clip.kind in (Kind.VIDEO, Kind.PHOTOGRAPHS):
+        from gaitjax.io.video.footage import decode_footage  # late, as most clips are neither
+
+        return decode_footage(clip)
     try:
         if clip.kind is Kind.GEI:
             return Decoded([], gei=images.decode_gei(clip.files.read(0), size))

@@ -76,6 +76,7 @@ class Dataset:
         period: `[n]` frames a cycle, and NaN where none was found.
         frequency: `[n, 3, height, width]`, if it was asked for.
         other_features: Likewise, by name.
+        segmenter: What found the walkers; empty if the source held masks.
     """
 
     templates: np.ndarray
@@ -91,6 +92,7 @@ class Dataset:
     period: np.ndarray | None = None
     frequency: np.ndarray | None = None
     other_features: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    segmenter: str = ""
 
     @property
     def features(self) -> dict[str, np.ndarray]:

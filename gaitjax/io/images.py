@@ -1,7 +1,9 @@
 """Decode silhouettes and GEIs, however they were saved."""
 
+import contextlib
 import io
 import re
+from collections.abc import Iterator
 
 import kornia_rs
 import numpy as np
@@ -22,25 +24,44 @@ def _check_size(width: int, height: int) -> None:
         raise skips.Unusable(skips.TOO_LARGE)
 
 
-def _decode(data: bytes, as_mask: bool) -> np.ndarray:
+@contextlib.contextmanager
+def _decoding() -> Iterator[None]:
     try:
-        if (header := _GREY_PNG.match(data)) and b"eXIf" not in data:
-            # What the public sets consist of. Pillow takes seven times as long over it.
-            width, height = map(int.from_bytes, header.groups())
-            _check_size(width, height)
-            return kornia_rs.io.decode_image_png_u8(data, (height, width), "mono")[..., 0]
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        _check_size(*image.size)
-        ImageOps.exif_transpose(image, in_place=True)
-        if as_mask and image.mode == "P" and image.getcolors(2):
-            return np.asarray(image)  # the indices, since two colours may be equally bright
-        return _levels(image, as_mask)
+        yield
     except Image.DecompressionBombError as error:
         raise skips.Unusable(skips.TOO_LARGE) from error
     except (skips.Unusable, MemoryError):
         raise
     except Exception as error:  # all that the decoders promise to raise
         raise skips.Unusable(skips.DAMAGED) from error
+
+
+def _open(data: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    _check_size(*image.size)
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _decode(data: bytes, as_mask: bool) -> np.ndarray:
+    with _decoding():
+        if (header := _GREY_PNG.match(data)) and b"eXIf" not in data:
+            # What the public sets consist of. Pillow takes seven times as long over it.
+            width, height = map(int.from_bytes, header.groups())
+            _check_size(width, height)
+            return kornia_rs.io.decode_image_png_u8(data, (height, width), "mono")[..., 0]
+        image = _open(data)
+        if as_mask and image.mode == "P" and image.getcolors(2):
+            return np.asarray(image)  # the indices, since two colours may be equally bright
+        return _levels(image, as_mask)
+
+
+def decode_photograph(data: bytes) -> Image.Image:
+    with _decoding():
+        image = _open(data)
+        if image.mode.startswith("I"):  # of 16 bits, which conversion would clip
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return image.convert("RGB")
 
 
 def _levels(image: Image.Image, as_mask: bool) -> np.ndarray:
@@ -129,12 +150,19 @@ def decode_gei(data: bytes, size: int) -> np.ndarray:
     return reframe(gei, size)
 
 
-def looks_photographed(data: bytes) -> bool:
+def is_photograph(levels: np.ndarray) -> bool:
     try:
-        decode_mask(data)
+        to_mask(levels)
     except skips.Unusable as reason:
         return str(reason) == skips.PHOTOGRAPH
     return False
+
+
+def looks_photographed(data: bytes) -> bool:
+    try:
+        return is_photograph(_decode(data, as_mask=True))
+    except skips.Unusable:
+        return False
 
 
 def looks_averaged(data: bytes) -> bool:

@@ -24,7 +24,13 @@ class Journal:
         numbers, pixels = None, b""
         if template is not None:
             channels = {name: len(images) for name, images in template.features.items()}
-            numbers = [template.frames, template.period, len(template.gei), channels]
+            numbers = [
+                template.frames,
+                template.period,
+                len(template.gei),
+                channels,
+                template.segmenter,
+            ]
             images = [template.gei, *template.features.values()]
             pixels = b"".join(image.astype("<f4").tobytes() for image in images)
         record = json.dumps([skipped, numbers]).encode() + b"\n" + pixels
@@ -41,10 +47,16 @@ class Journal:
         skipped, numbers = json.loads(header)
         template = None
         if numbers:
-            frames, period, size, channels = numbers
+            frames, period, size, channels, segmenter = numbers
             images = np.frombuffer(pixels, "<f4").reshape(-1, size, size)
             gei, *features = np.split(images, np.cumsum([1, *channels.values()])[:-1])
-            template = Template(gei[0], frames, period, dict(zip(channels, features, strict=True)))
+            template = Template(
+                gei[0],
+                frames,
+                period,
+                dict(zip(channels, features, strict=True)),
+                segmenter=segmenter,
+            )
         return Outcome(template, [Skip(*skip) for skip in skipped])
 
     def keep_only(self, stamps: Iterable[str]) -> None:

@@ -15,6 +15,10 @@ from gaitjax.io.names import is_litter
 
 IMAGE = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".pbm", ".ppm", ".webp")
 PICKLE = (".pkl", ".pickle")
+VIDEO = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".gif"),
+    *(".mts", ".m2ts", ".ts", ".3gp", ".flv", ".h264", ".264", ".h265", ".hevc"),
+)
 ARCHIVE = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_FILE_BYTES = 2**29
 
@@ -75,8 +79,8 @@ def digest_code(*folders: Path) -> str:
     )
 
 
-def check_file_size(size: int, name: str) -> None:
-    if size > MAX_FILE_BYTES:
+def check_file_size(size: int, name: str, streamed: bool = False) -> None:
+    if size > MAX_FILE_BYTES and not streamed:
         raise InputError(f"{name} is over the size limit of {MAX_FILE_BYTES >> 20} MiB for a file")
 
 
@@ -105,8 +109,8 @@ def survey(source: Path) -> Listing:
     listing = Listing([], [], skips.SkipCounts())
     if not source.is_dir():
         stamp = digest(_identity(source.stat()))
-        if source.name.lower().endswith(IMAGE + PICKLE):
-            check_file_size(source.stat().st_size, str(source))
+        if source.name.lower().endswith(IMAGE + PICKLE + VIDEO):
+            check_file_size(source.stat().st_size, str(source), source.suffix.lower() in VIDEO)
             listing.folders.append(Folder((), [source.name], str(source.parent), None, stamp))
         else:
             listing.archives.append(Archive((), source, stamp))
@@ -118,8 +122,8 @@ def survey(source: Path) -> Listing:
         files = {}
         for entry in entries:
             name = entry.name.lower()
-            if name.endswith(IMAGE + PICKLE) and entry.is_file():
-                check_file_size(entry.stat().st_size, entry.path)
+            if name.endswith(IMAGE + PICKLE + VIDEO) and entry.is_file():
+                check_file_size(entry.stat().st_size, entry.path, name.endswith(VIDEO))
                 files[sys.intern(entry.name)] = _identity(entry.stat())
             elif name.endswith(ARCHIVE) and entry.is_file():
                 stamp = digest(_identity(entry.stat()))

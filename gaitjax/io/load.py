@@ -1,8 +1,9 @@
 """Read a whole data set, or one clip, from any supported source."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gaitjax.errors import InputError
 from gaitjax.io import cache, pipeline
@@ -11,12 +12,16 @@ from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.features import read_features
 from gaitjax.io.journal import Journal
 from gaitjax.io.layouts import Label
-from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, Listing, digest, digest_code, survey
+from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, VIDEO, Listing, digest, digest_code, survey
 from gaitjax.io.npz import open_npz
 from gaitjax.io.prepared import METADATA, read_prepared, save_dataset
 from gaitjax.io.scratch import scratch_folder
+from gaitjax.io.skips import SkipCounts
 from gaitjax.io.template import Frames, Template
 from gaitjax.io.workers import Workers
+
+if TYPE_CHECKING:
+    from gaitjax.io.video.walks import Walk
 
 _DEFAULTS = Preparation()
 _MOST_LANDMARKS = 1000
@@ -76,9 +81,12 @@ def _build(
     workers: Workers,
     journal: Journal | None,
     progress: bool,
+    segmenter: Callable | None = None,
 ) -> Dataset:
     with _unpacked(listing, workers, progress):
-        return pipeline.build_dataset(listing, source, settings, use, workers, journal, progress)
+        return pipeline.build_dataset(
+            listing, source, settings, use, workers, journal, progress, segmenter
+        )
 
 
 @contextlib.contextmanager
@@ -130,6 +138,7 @@ def load_dataset(
     frequency: bool = _DEFAULTS.frequency,
     features: Collection[str] = (),
     every_frame: bool | None = None,
+    segmenter: Callable | None = None,
     cache: bool = True,
     workers: int | None = None,
     progress: bool = True,
@@ -137,8 +146,9 @@ def load_dataset(
     """Read labelled gait templates, making them from frames where need be.
 
     Args:
-        path: A folder or archive of silhouettes, GEIs or OpenGait files, in a public set's layout
-            or as `person/walk[/camera]`; a prepared file; or an .npz of features and labels.
+        path: A folder or archive of videos, photographs, silhouettes, GEIs or OpenGait files, in a
+            public set's layout or as `person/walk[/camera]`; a prepared file; or an .npz of
+            features and labels.
         size: Height and width of the templates. An .npz keeps the size it has.
         alignment: `"opengait"`, `"height"` or `"stretch"`; see `gaitjax.silhouettes.align`.
         whole_cycles: Average over whole gait cycles, as the paper does, and not all frames.
@@ -149,6 +159,8 @@ def load_dataset(
         every_frame: Average every frame that shows a figure, or else only those in which one
             whole person is walking. By default public sets use every frame, as their protocols
             do, and other trees do not.
+        segmenter: Finds people in video or photographs, in place of background subtraction: a
+            function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
         cache: Keep the work in `cache_dir()`, so that the next call or a call after a kill
             repeats none of it.
         workers: Decoding processes; by default one for each core.
@@ -172,7 +184,7 @@ def load_dataset(
         [*features, *["frequency"] * frequency]
     )
     use = None if every_frame is None else Frames.EVERY if every_frame else Frames.WALKING
-    return read_source(path, settings, use, cache, workers, progress)
+    return read_source(path, settings, use, cache, workers, progress, segmenter)
 
 
 def read_source(
@@ -182,6 +194,7 @@ def read_source(
     cached: bool,
     workers: int | None = None,
     progress: bool = True,
+    segmenter: Callable | None = None,
 ) -> Dataset:
     """`load_dataset`, which can also give a row for each pass."""
     _check(settings)
@@ -191,9 +204,9 @@ def read_source(
         if source.is_file() and source.suffix.lower() == ".npz":
             return _load_npz(source, settings)
         listing, pool = survey(source), Workers(workers)
-        if cached:
+        if cached and segmenter is None:  # whose code the cache could not watch
             return _load_cached(listing, source, settings, use, pool, progress)
-        return _build(listing, source, settings, use, pool, None, progress)
+        return _build(listing, source, settings, use, pool, None, progress, segmenter)
 
 
 @contextlib.contextmanager
@@ -206,9 +219,13 @@ def open_clips(path: str | Path) -> Iterator[list[tuple[Label, Clip]]]:
 
 
 def load_clip(
-    path: str | Path, settings: Preparation = _DEFAULTS, *, every_frame: bool = False
+    path: str | Path,
+    settings: Preparation = _DEFAULTS,
+    *,
+    every_frame: bool = False,
+    segmenter: Callable | None = None,
 ) -> Template:
-    """The template of one clip: a folder of frames, a GEI image or an OpenGait file.
+    """The template of one clip: a video, a folder of frames, a GEI image or an OpenGait file.
 
     Pass a data set's `preparation` as `settings` to get a template that compares with its rows.
     Unless `every_frame` is set, only frames in which one whole person is walking are used. Where
@@ -218,7 +235,9 @@ def load_clip(
     Args:
         path: The clip.
         settings: How frames become a template.
-        every_frame: Average all frames that show a figure.
+        every_frame: Average all frames that show a figure. This needs ready masks.
+        segmenter: Finds people in video or photographs, in place of background subtraction: a
+            function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
 
     Returns:
         A `Template`, with the `gei`, how many `frames` made it, their `period`, and any `trouble`.
@@ -234,18 +253,66 @@ def load_clip(
     """
     _check(settings)
     use = Frames.EVERY if every_frame else Frames.WALKING
-    with _reading(path, IMAGE + PICKLE) as source:
+    with _one_clip(path, segmenter) as (clip, skipped):
+        if clip.kind is Kind.GEI:
+            pipeline.check_ready_geis(settings, Path(path))
+        template, left_out = pipeline.finish(clip, decode(clip, settings.size), settings, use)
+        if template is None:
+            skipped.merge(left_out)
+            raise pipeline.nothing_usable(Path(path), skipped)
+        return template
+
+
+@contextlib.contextmanager
+def _one_clip(path: str | Path, segmenter: Callable | None) -> Iterator[tuple[Clip, SkipCounts]]:
+    with _reading(path, IMAGE + PICKLE + VIDEO) as source:
         listing = survey(source)
         clips = find_clips(listing.folders, source.parts, listing.skipped)
         if len(clips) > 1:
             raise InputError(
                 f"{path} holds {len(clips)} clips, such as {clips[0].path()!r}; give one of them"
             )
-        for clip in clips:
-            if clip.kind is Kind.GEI:
-                pipeline.check_ready_geis(settings, source)
-            template, skipped = pipeline.finish(clip, decode(clip, settings.size), settings, use)
-            if template is not None:
-                return template
-            listing.skipped.merge(skipped)
-        raise pipeline.nothing_usable(source, listing.skipped)
+        if not clips:
+            raise pipeline.nothing_usable(source, listing.skipped)
+        yield clips[0]._replace(segmenter=segmenter), listing.skipped
+
+
+def as_footage(path: str | Path, segmenter: Callable | None = None) -> Clip | None:
+    """The clip at `path` if people must still be found in it, and None if it holds masks."""
+    with _one_clip(path, segmenter) as (clip, _):
+        if clip.kind not in (Kind.VIDEO, Kind.PHOTOGRAPHS):
+            return None
+        from gaitjax.io.video.footage import holds_masks  # late, as most clips are no footage
+
+        return None if holds_masks(clip) else clip
+
+
+def find_walks(
+    path: str | Path, settings: Preparation = _DEFAULTS, *, segmenter: Callable | None = None
+) -> "Iterator[Walk]":
+    """Every pass of everybody through a fixed camera's picture, in constant memory.
+
+    Args:
+        path: A colour or grey video, or a folder of photographs.
+        settings: How a walk's frames become its template.
+        segmenter: Finds people in video or photographs, in place of background subtraction: a
+            function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
+
+    Returns:
+        An iterator that gives each `Walk` soon after it ends.
+
+    Raises:
+        InputError: It cannot be read or, at its end, it showed no walk. The message says why.
+
+    >>> import tempfile, gaitjax
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gaitjax.synthetic_video(f"{folder}/walk.mp4", [gaitjax.Passage(subject=1)])
+    ...     [walk.template.direction for walk in find_walks(f"{folder}/walk.mp4")]
+    ['left']
+    """
+    from gaitjax.io.video.reading import stream_walks  # late, as it imports JAX
+
+    _check(settings)
+    if (clip := as_footage(path, segmenter)) is None:
+        raise InputError(f"{path} holds silhouettes already, and no pictures to find people in")
+    return (walk for update in stream_walks(clip, settings) for walk in update.walks)

@@ -111,7 +111,7 @@ def _standing(upright: np.ndarray, cycle: int) -> np.ndarray:
     return np.convolve(motion < _STILL * lively, np.ones(window)) > 0
 
 
-def _running(reduce: Callable[..., np.ndarray], values: np.ndarray, window: int) -> np.ndarray:
+def running(reduce: Callable[..., np.ndarray], values: np.ndarray, window: int) -> np.ndarray:
     margins = [(window // 2, (window - 1) // 2)] + [(0, 0)] * (values.ndim - 1)
     return reduce(sliding_window_view(np.pad(values, margins, "edge"), window, axis=0), axis=-1)
 
@@ -128,16 +128,16 @@ def _between_turns(track: Track, frames: np.ndarray, cycle: int) -> list[tuple[n
     """Cuts where the walker's progress reverses: across the picture, in size, or else in facing."""
     if len(frames) < 3:
         return []
-    height = _running(np.median, track.height[frames], 5)
-    across = _running(np.median, track.x[frames], 5) / np.median(height)
-    nearer = np.log(_running(np.median, height, cycle))
+    height = running(np.median, track.height[frames], 5)
+    across = running(np.median, track.x[frames], 5) / np.median(height)
+    nearer = np.log(running(np.median, height, cycle))
     if np.ptp(across) > _SIDEWAYS:
         progress, back, names = across, _SIDEWAYS_TURN, ("left", "right")
     elif np.ptp(nearer) > _NEARER:
         progress, back, names = nearer, _NEARER_TURN, ("away", "towards the camera")
     else:
         asymmetry = _asymmetry(track.upright[frames])
-        steady = _running(np.mean, asymmetry, cycle)
+        steady = running(np.mean, asymmetry, cycle)
         axis = steady[np.linalg.norm(steady, axis=1).argmax()]
         progress, names = np.cumsum(steady @ axis), ("", "")
         back = 0.4 * cycle * abs(asymmetry @ axis).mean()
@@ -147,8 +147,8 @@ def _between_turns(track: Track, frames: np.ndarray, cycle: int) -> list[tuple[n
         part = frames[start:stop]
         if progress is across:
             # By its own height, as somebody far away crosses few pixels.
-            speed = abs(np.gradient(_running(np.mean, across, 5)))[start:stop]
-            speed = _running(np.median, speed / height[start:stop], 5)
+            speed = abs(np.gradient(running(np.mean, across, 5)))[start:stop]
+            speed = running(np.median, speed / height[start:stop], 5)
             part = part[speed >= _SLOW * np.median(speed)]
         passes.append((part, names[int(progress[stop - 1] > progress[start])]))
     return passes

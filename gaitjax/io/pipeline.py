@@ -6,7 +6,7 @@ import functools
 import importlib
 import itertools
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,7 +25,14 @@ from gaitjax.io.template import Frames, Outcome, Template, Trouble
 from gaitjax.io.workers import Workers, stream
 
 _WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
-_FILES_A_JOB = {Kind.FRAMES: 1500, Kind.OPENGAIT: 4, Kind.GEI: 256}
+_FILES_A_JOB = {
+    Kind.FRAMES: 1500,
+    Kind.OPENGAIT: 4,
+    Kind.GEI: 256,
+    Kind.VIDEO: 1,
+    Kind.PHOTOGRAPHS: 1,
+}
+_FILES_A_VIDEO = 1000  # of those, for the work that one is
 _NO_WALK = set(map(skips.no_walk, Trouble))
 _BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
 
@@ -72,6 +79,11 @@ def finish(clip: Clip, decoded: Decoded, settings: Preparation, use: Frames) -> 
         return Outcome(Template(decoded.gei), [])
     if not decoded.nbytes:
         return Outcome(None, decoded.skipped)
+    if decoded.footage:
+        from gaitjax.io.video.reading import one_walker  # late, as below
+
+        template, skipped = one_walker(decoded.footage, clip.path(), settings)
+        return Outcome(template, decoded.skipped + skipped)
     # Imported late, so that ready GEIs never wait for JAX and workers decode meanwhile.
     from gaitjax.io.summarise import summarise
 
@@ -100,8 +112,10 @@ def _compute(
 ) -> Generator[Outcome, None, None]:
     if not clips:
         return
+    files = sum(_FILES_A_VIDEO if c.kind is Kind.VIDEO else len(c.files.names) for c in clips)
     batches = stream(
-        workers.executor(sum(len(clip.files.names) for clip in clips) > _WORTH_PROCESSES),
+        # A user's segmenter may hold a model that no other process could be given.
+        workers.executor(files > _WORTH_PROCESSES and clips[0].segmenter is None),
         functools.partial(decode_all, size=settings.size),
         zip(_batches(clips, workers.count)),
         ahead=2 * workers.count,
@@ -156,8 +170,12 @@ def label_clips(listing: Listing, source: Path) -> tuple[Labelling, list[tuple[L
 
 
 def nothing_usable(source: Path, skipped: skips.SkipCounts) -> InputError:
+    for reason in skipped.keys() & _NO_WALK if len(skipped) == 1 else ():
+        return InputError(f"{source} shows no walk {reason[reason.index('(') :]}")
     found = "; ".join(skips.describe(skipped.values())) or "nothing"
-    return InputError(f"{source} holds no usable silhouettes, GEIs or OpenGait files, only {found}")
+    return InputError(
+        f"{source} holds no usable silhouettes, GEIs, videos or OpenGait files, only {found}"
+    )
 
 
 def build_dataset(
@@ -168,11 +186,12 @@ def build_dataset(
     workers: Workers,
     journal: Journal | None,
     progress: bool,
+    segmenter: Callable | None = None,
 ) -> Dataset:
     """Make every clip of an unpacked listing into a row, or each of its passes into one."""
     layout, rows = label_clips(listing, source)
     use = use or (Frames.EVERY if layout.public else Frames.WALKING)
-    clips, skipped = [clip for _, clip in rows], listing.skipped
+    clips, skipped = [clip._replace(segmenter=segmenter) for _, clip in rows], listing.skipped
     from_frames = clips[0].kind is not Kind.GEI
     if not from_frames:
         check_ready_geis(settings, source)
@@ -181,7 +200,7 @@ def build_dataset(
     features: dict[str, np.ndarray] = {}
     kept: list[tuple[Label, Clip, int, float]] = []
     passes: list[tuple[Template, ...]] = []
-    photographed = 0
+    photographed, segmented_by = 0, ""
 
     outcomes = contextlib.closing(_outcomes(clips, settings, use, workers, journal))
     with outcomes as results, _bar("Preparing", len(rows), " clips", progress) as bar:
@@ -202,7 +221,10 @@ def build_dataset(
                     )
                 skipped.add(skips.COPY, clip.path())
             else:
-                templates[len(kept)] = template.gei
+                templates[len(kept)], segmented_by = (
+                    template.gei,
+                    template.segmenter or segmented_by,
+                )
                 for name, images in template.features.items():
                     if name not in features:
                         features[name] = np.empty((len(rows), *images.shape), np.float32)
@@ -228,6 +250,7 @@ def build_dataset(
         preparation=settings if from_frames else None,
         frames=np.array(frames) if from_frames else None,
         period=np.array(periods, np.float32) if from_frames else None,
+        segmenter=segmented_by,
     ).with_features({name: images[: len(kept)] for name, images in features.items()})
     return by_passes(data, passes)
 

@@ -8,10 +8,11 @@ from gaitjax.io.template import Trouble
 
 BLANK = "blank frames"
 DAMAGED = "empty, truncated or damaged files"
+DAMAGED_FRAMES = "damaged frames of video"
 PHOTOGRAPH = "images that look like photographs, not silhouettes"
 TOO_LARGE = "images past the size limit"
 EMPTY_FOLDER = "empty folders"
-OTHER_FILE = "files that are neither images nor OpenGait files"
+OTHER_FILE = "files that are neither images, videos nor OpenGait files"
 STRAY = "files outside the layout"
 NO_WALKER = "clips with no usable frame"
 NO_WALKING = "frames of entering, leaving, standing or turning, or with a misshapen figure"

@@ -11,7 +11,7 @@ from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.clips import Decoded
 from gaitjax.io.dataset import Preparation, Skip
 from gaitjax.io.framing import mirror
-from gaitjax.io.passes import Walking, find_passes
+from gaitjax.io.passes import Pass, find_passes
 from gaitjax.io.template import Frames, Outcome, Template
 from gaitjax.io.walker import track_walker
 from gaitjax.silhouettes import gait_energy_image
@@ -34,16 +34,15 @@ def _template(padded: Array, count: int, period: float, settings: Preparation) -
     return Template(gei, count, period, features)
 
 
-def _of_passes(frames: np.ndarray, walking: Walking, settings: Preparation) -> Template:
-    """The mean of the passes' templates, which all face as the first does."""
-    passes = []
-    for kept, direction, mirrored in walking.passes:
-        part = np.zeros((kept[-1] + 1 - kept[0], *frames.shape[1:]), np.uint8)
-        part[kept - kept[0]] = (
-            mirror(frames[kept], settings.alignment) if mirrored else frames[kept]
-        )
-        template = _template(pad_time(part), len(kept), walking.period, settings)
-        passes.append(template._replace(direction=direction))
+def of_pass(frames: np.ndarray, one: Pass, period: float, settings: Preparation) -> Template:
+    kept, direction, mirrored = one
+    part = np.zeros((kept[-1] + 1 - kept[0], *frames.shape[1:]), np.uint8)
+    part[kept - kept[0]] = mirror(frames[kept], settings.alignment) if mirrored else frames[kept]
+    return _template(pad_time(part), len(kept), period, settings)._replace(direction=direction)
+
+
+def mean_of_passes(passes: list[Template], period: float) -> Template:
+    """They must all face the same way."""
     counts = np.array([one.frames for one in passes], np.float32)
 
     def mean(images: list) -> np.ndarray:
@@ -52,10 +51,11 @@ def _of_passes(frames: np.ndarray, walking: Walking, settings: Preparation) -> T
     return Template(
         mean([one.gei for one in passes]),
         int(counts.sum()),
-        walking.period,
-        {name: mean([one.features[name] for one in passes]) for name in settings.features},
+        period,
+        {name: mean([one.features[name] for one in passes]) for name in passes[0].features},
         ", ".join(one.direction for one in passes if one.direction),
         tuple(passes),
+        segmenter=passes[0].segmenter,
     )
 
 
@@ -75,7 +75,8 @@ def summarise(clip: Decoded, name: str, settings: Preparation, use: Frames) -> O
     if not seen:
         return Outcome(None, skipped)
     if walking and walking.passes:
-        template = _of_passes(frames, walking, settings)
+        passes = [of_pass(frames, one, walking.period, settings) for one in walking.passes]
+        template = mean_of_passes(passes, walking.period)
         idle = seen - template.frames
         return Outcome(template, skipped + [Skip(skips.NO_WALKING, idle, name)] * (idle > 0))
     padded = pad_time(frames)

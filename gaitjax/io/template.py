@@ -24,6 +24,10 @@ class Trouble(enum.StrEnum):
     NOT_WALKING = "not walking"
     TWO_PEOPLE = "two people"
     CUT_OFF = "cut off"
+    OVERLAP = "overlap"
+    TOO_SMALL = "too small"
+    MOVING_CAMERA = "moving camera"
+    NOBODY = "nobody in view"
 
     def explained(self) -> str:
         return f"{self}: {_REMEDIES[self]}"
@@ -34,6 +38,10 @@ _REMEDIES = {
     Trouble.NOT_WALKING: "nothing in it moves as legs do; record somebody walking",
     Trouble.TWO_PEOPLE: "more than one person is in view; record one at a time",
     Trouble.CUT_OFF: "the walker is partly outside the picture; keep head and feet in view",
+    Trouble.OVERLAP: "people hide each other; let them walk apart",
+    Trouble.TOO_SMALL: "the walker has too few pixels; film from closer",
+    Trouble.MOVING_CAMERA: "the camera pans or zooms; prop it up, and leave it still",
+    Trouble.NOBODY: "nothing in it moves; record somebody walking past",
 }
 
 
@@ -47,6 +55,7 @@ class Template(NamedTuple):
     direction: str = ""  # such as "left" or "left, right"; empty if the frames do not tell
     passes: tuple["Template", ...] = ()  # one for each, where walking frames were picked out
     trouble: Trouble | None = None  # if so, every frame was averaged
+    segmenter: str = ""  # that found the walker; empty if the frames were masks already
 
     @property
     def frequency(self) -> np.ndarray | None:

@@ -1,0 +1,1 @@
+"""From ordinary video to walks: decode, model the background, segment, track."""
