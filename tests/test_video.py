@@ -65,6 +65,9 @@ CHANGES = {
     "light switch": lambda frames, _: (
         frames * np.where(np.arange(len(frames)) < 50, 1, 0.6)[:, None, None, None]
     ),
+    "fade in": lambda frames, _: (
+        frames * np.clip(np.arange(len(frames)) / 6 - 1, 0, 1)[:, None, None, None]
+    ),
     "noise": lambda frames, _: frames + np.random.default_rng(0).normal(0, 7, frames.shape),
     "hard shadow": hard_shadow,
 }

@@ -97,13 +97,15 @@ class Background:
         self._image = None
 
     def _rebuild(self, ahead: list[Picture]) -> None:
-        now = ahead[0].image
         samples = _spread(ahead, _SAMPLES_AHEAD if self._past else _FIRST_SAMPLES)
+        now, usual = samples[0], sorted(samples, key=cv2.mean)[len(samples) // 2]
+        # A video that fades in has no exposure to go by at its start.
+        lit = now if cv2.mean(now)[0] > cv2.mean(usual)[0] / 2 else usual
         # The past must outvote somebody who stands in all that is to come.
         lacking = [self._image] * max(_SAMPLES_AHEAD + 1 - len(self._past), 0) * bool(self._past)
 
         def alike(images: Iterable[np.ndarray]) -> list[np.ndarray]:
-            return [cv2.LUT(image, exposure(image, now)) for image in images]
+            return [cv2.LUT(image, exposure(image, lit)) for image in images]
 
         samples, past = alike(samples), alike([*self._past, *lacking])
         if self._image is None:

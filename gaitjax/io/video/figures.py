@@ -133,9 +133,9 @@ def figure_of(
         box[2] < _RIM,
         box[3] + slack > shape[1] - _RIM,
     )
-    contact = [
-        edge.sum()
-        for edge in (mask[0], mask[-1], mask[:, :2].max(axis=1), mask[:, -2:].max(axis=1))
-    ]
-    cut_off = bool(np.dot(touching, contact) > 0.04 * height)
+    # A shadow at the feet reaches the side of the picture long before the walker does.
+    above = mask[: height - height // 8]
+    sides = (edge.max(axis=1).sum() > 0.04 * height for edge in (above[:, :2], above[:, -2:]))
+    ends = (edge.sum() > 0.1 * height for edge in (mask[0], mask[-1]))
+    cut_off = any(near and wide for near, wide in zip(touching, (*ends, *sides), strict=True))
     return Figure(*box, mask.copy(), float(mask.sum()) * scale**2, x, colours, cut_off)

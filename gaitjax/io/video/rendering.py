@@ -131,7 +131,7 @@ def render_scene(
     seconds: float | None = None,
     shake: float = 0.0,
 ) -> Iterator[tuple[Picture, dict[int, np.ndarray]]]:
-    """The frames of `synthetic_video`, with the true mask of each passage that is under way."""
+    """The frames of `synthetic_video`, with the true mask of each passage under way."""
     random, (width, height) = np.random.default_rng(0), size
     room, grain = (
         _room(width, height, random),
@@ -180,7 +180,7 @@ def synthetic_video(
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     synthetic_video(f"{folder}/two.mp4", [Passage(1), Passage(2, rightwards=True)], seconds=1)
+    ...     synthetic_video(f"{folder}/two.mp4", [Passage(1), Passage(2)], seconds=1)
     ...     Path(folder, "two.mp4").exists()
     True
     """

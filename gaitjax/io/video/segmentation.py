@@ -15,7 +15,7 @@ from gaitjax.io.video.steadying import coarse_factor
 _LEAST_DIFFERENCE, _IN_NOISES = 8, 3.0  # grey levels, or so many deviations of the noise
 _REGION_FACTOR = 1.5  # times that, for a place to be looked at closely
 _SLIP = 0.12  # of the background's texture, which steadying may leave as a difference
-_BLUR, _DETAIL_BLUR = 0.6, 2.0  # pixels
+_BLUR, _DETAIL_BLUR = 0.45, 2.0  # pixels
 _EDGE_IN_GRAINS = 2.5
 _SHADOW_LEVELS, _CAST_LEVELS = (0.25, 1.12), (0.4, 0.93)  # as shares of the background's brightness
 # As shares of the greatest difference nearby:

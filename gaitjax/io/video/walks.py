@@ -1,5 +1,6 @@
 """From a trail to its walks: the passes in which one whole person is walking."""
 
+import functools
 from typing import NamedTuple
 
 import cv2
@@ -23,7 +24,7 @@ _CANVAS, _ROWS = (
     112,
 )  # each mask is scaled to so many rows, so that one size is compiled
 _TRUNK, _VOTES, _VOTERS = 0.4, 3, 7  # above this height, a pixel needs so many of so many frames
-_HEIGHT_JUMP = 0.1  # from the running median: a lost head, or a shadow at the feet
+_ASTRAY, _FOOTLESS = 0.05, 0.1  # of the height
 
 
 class Walk(NamedTuple):
@@ -57,14 +58,28 @@ class LeftOut(NamedTuple):
     height: float = 0  # in pixels, if it is shaped like a person
 
 
-def _on_canvas(figure: Figure) -> np.ndarray:
-    rows, columns = figure.mask.shape
-    scale, middle = _ROWS / rows, (figure.x - figure.left) / (figure.right - figure.left) * columns
-    shift = _CANVAS[1] / 2 - scale * middle, (_CANVAS[0] - _ROWS) / 2
-    matrix = np.array(
-        [[scale, 0, shift[0] + (scale - 1) / 2], [0, scale, shift[1] + (scale - 1) / 2]]
+def _usual_rows(figures: list[Figure]) -> np.ndarray:
+    """[frames, 2]: each one's top and bottom, or its neighbours' where it went astray."""
+    rows = np.array([figure[:2] for figure in figures], float)
+    # More often something is missing than added.
+    usual = [
+        running(functools.partial(np.quantile, q=q), own, 21)
+        for q, own in zip((0.35, 0.65), rows.T, strict=True)
+    ]
+    astray = abs(rows - np.transpose(usual)) > _ASTRAY * (usual[1] - usual[0])[:, None]
+    return np.where(astray, np.transpose(usual), rows)
+
+
+def _on_canvas(figure: Figure, top: float, bottom: float) -> np.ndarray:
+    zoom, margin = _ROWS / max(bottom - top, 1), (_CANVAS[0] - _ROWS) // 2
+    scale = zoom * figure.height / len(figure.mask)
+    shift = np.array(
+        [_CANVAS[1] / 2 + zoom * (figure.left - figure.x), margin + zoom * (figure.top - top)]
     )
-    return cv2.warpAffine(figure.mask * 255, matrix, _CANVAS[::-1]) > 127
+    matrix = np.column_stack([scale * np.eye(2), shift + (scale - 1) / 2])
+    mask = cv2.warpAffine(figure.mask * 255, matrix, _CANVAS[::-1]) > 127
+    mask[:margin] = mask[-margin:] = False
+    return mask
 
 
 def _is_a_slab(masks: np.ndarray) -> bool:
@@ -103,7 +118,9 @@ def walks_of(
         [[0], np.maximum(np.diff(times) / np.quantile(np.diff(times), 0.4), 1).round().cumsum()]
     ).astype(int)
     masks = np.zeros((ticks[-1] + 1, *_CANVAS), bool)
-    masks[ticks] = list(map(_on_canvas, figures))
+    rows = _usual_rows(figures)
+    heights = rows[:, 1] - rows[:, 0]
+    masks[ticks] = list(map(_on_canvas, figures, *rows.T))
     if _is_a_slab(masks[ticks]):
         return [LeftOut(*span, Trouble.NOT_WALKING)]
     masks[ticks] = _steady_trunks(masks[ticks])
@@ -119,16 +136,9 @@ def walks_of(
     whole = upright.any(axis=(1, 2)) & ~cut_off
     if whole.sum() > 8 and shaped[whole].mean() < 0.5:
         return [LeftOut(*span, Trouble.NOT_WALKING)]
-    jumps = on_clock(abs(np.log(heights / running(np.median, heights, 21))) > _HEIGHT_JUMP)
-    upright[
-        ~cut_off
-        & (
-            jumps
-            | on_clock([f.touching for f in figures])
-            | ~shaped
-            | (on_clock(heights) < LEAST_HEIGHT)
-        )
-    ] = 0
+    footless = rows[:, 1] - [figure.bottom for figure in figures] > _FOOTLESS * heights
+    unfit = footless | (heights < LEAST_HEIGHT) | np.array([figure.touching for figure in figures])
+    upright[~cut_off & (on_clock(unfit) | ~shaped)] = 0
     crowded = has_two_heads(upright) & ~cut_off
     walking = find_passes(
         Track(clip, upright, on_clock([f.x for f in figures]), on_clock(heights), cut_off, crowded)
