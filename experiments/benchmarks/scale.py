@@ -2,7 +2,6 @@
 
 import dataclasses
 import multiprocessing
-import resource
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -48,6 +47,16 @@ def _render(name: str, path: Path) -> None:
     save_dataset(dataclasses.replace(gallery, protocol=protocol, **columns), path, durable=False)
 
 
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource  # which only Unix has
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (sys.platform == "darwin" or 1024)
+
+
 def _measure(path: Path) -> list[float]:
     """Atoms, milliseconds and steps a probe, the share that converged, and peak gigabytes."""
     split = split_dataset(load_dataset(path))
@@ -60,9 +69,8 @@ def _measure(path: Path) -> list[float]:
         return solution.steps, solution.converged, residual_errors(gallery, solution.coef, y)
 
     (steps, converged, _), _, seconds = time_call(classify, repeats=1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (sys.platform == "darwin" or 1024)
     per_probe = 1e3 * seconds / len(y), float(steps.mean()), 100 * float(converged.mean())
-    return [int((split.gallery_rows >= 0).sum()), *per_probe, peak / 1e9]
+    return [int((split.gallery_rows >= 0).sum()), *per_probe, _peak_bytes() / 1e9]
 
 
 def main(argv: list[str]) -> None:
