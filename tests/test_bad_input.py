@@ -24,7 +24,7 @@ from gait_files import (
 )
 
 from gaitjax.errors import InputError
-from gaitjax.io import archives, clips, skips
+from gaitjax.io import archives, frames, skips
 from gaitjax.io.load import load_clip, load_dataset
 from gaitjax.io.partition import read_partition
 
@@ -136,7 +136,7 @@ def test_sizes_are_refused_from_the_headers(tmp_path):
 
 
 def test_a_clip_past_the_frame_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(clips, "MAX_FRAMES", 29)
+    monkeypatch.setattr(frames, "MAX_FRAMES", 29)
     assert_refused(save_tree(tmp_path), "over the limit for one clip")
 
 

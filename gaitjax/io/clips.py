@@ -1,6 +1,7 @@
 """Group a listing's files into clips, and decode one. Nothing here imports JAX."""
 
 import enum
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -10,15 +11,15 @@ import numpy as np
 from gaitjax.errors import InputError
 from gaitjax.io import images, skips
 from gaitjax.io.dataset import Skip
+from gaitjax.io.frames import ImageSequence, check_length, spread
 from gaitjax.io.layouts import Parts, names_a_gei
 from gaitjax.io.listing import IMAGE, PICKLE, VIDEO, Folder, digest
-from gaitjax.io.names import natural_key
+from gaitjax.io.pages import has_pages, only_page
 from gaitjax.io.pickles import decode_frames
 
-MAX_FRAMES = 10_000
-MAX_CLIP_PIXELS = 2**33  # 4,000 frames of full HD
 _FEW_FRAMES = 8  # so few images beside other folders are previews, not a clip
 _MOST_GEIS = 20  # in one folder of a user's own tree
+_JUDGED = 12  # images, for what a source holds
 
 
 class Kind(enum.Enum):
@@ -36,9 +37,14 @@ class Clip(NamedTuple):
     parts: Parts  # the path that labels it
     files: Folder
     segmenter: Callable[[np.ndarray], Any] | None = None  # the user's own, for footage
+    paged: bool = False  # its frames or photographs are the pages of one file
 
     def path(self) -> str:
-        return self.files.path(None if self.kind in (Kind.FRAMES, Kind.PHOTOGRAPHS) else 0)
+        in_folder = self.kind in (Kind.FRAMES, Kind.PHOTOGRAPHS) and not self.paged
+        return self.files.path(None if in_folder else 0)
+
+    def sequence(self) -> ImageSequence:
+        return ImageSequence(self.files, self.paged)
 
     def stamp(self) -> str:
         return digest(self.kind.name, self.path(), self.files.stamp)
@@ -96,22 +102,81 @@ def photographs_error(example: str) -> InputError:
     )
 
 
-def _kind_of(folders: list[Folder], source: Parts) -> Kind:
-    """What the images are, judged from a sample of the folders."""
-    sample = [(f, len(f.names) // 2) for f in folders[:: max(len(folders) // 12, 1)]]
+def _kind_of(clip: Clip, count: int) -> Kind | None:
+    """What most of `count` of its images are. None if they are blank or unreadable."""
+    try:
+        frames = clip.sequence()
+    except skips.Unusable:
+        return None
+    may_be_geis = len(frames) <= _MOST_GEIS and not clip.paged
+    kinds = []
+    for page in frames.sample(count):
+        levels = images.mask_levels(page)
+        if may_be_geis and images.looks_averaged(page):
+            kinds.append(Kind.GEI)
+        elif levels.min() < levels.max():
+            kinds.append(Kind.PHOTOGRAPHS if images.is_photograph(levels) else Kind.FRAMES)
+    kind = _commonest(kinds)
+    return kind if kind in (None, Kind.FRAMES) or not frames.holds_labels() else Kind.FRAMES
 
-    def most(pictures: list[tuple[Folder, int]]) -> bool:
-        return 2 * len(pictures) > len(sample)
 
-    if most([(f, i) for f, i in sample if names_a_gei(source + _file_parts(f, i))]):
-        return Kind.GEI
-    few = [(f, i) for f, i in sample if len(f.names) <= _MOST_GEIS]
-    if most([(f, i) for f, i in few if images.looks_averaged(f.read(i))]):
-        return Kind.GEI
-    photographs = [(f, i) for f, i in sample if images.looks_photographed(f.read(i))]
-    if most(photographs) and all(len(folder.names) < _FEW_FRAMES for folder, _ in photographs):
-        raise photographs_error(Folder.path(*photographs[0]))
-    return Kind.PHOTOGRAPHS if most(photographs) else Kind.FRAMES
+def _commonest(kinds: list[Kind | None] | list[Kind]) -> Kind | None:
+    present = [kind for kind in (Kind.FRAMES, Kind.PHOTOGRAPHS, Kind.GEI) if kind in kinds]
+    return max(present, key=kinds.count, default=None)
+
+
+def _paged_files(folder: Folder) -> list[Folder]:
+    """Its files that are clips by themselves. Of many files, the middle one speaks for all."""
+    count = len(folder.names)
+    if count >= _FEW_FRAMES and not has_pages(folder.read(count // 2)):
+        return []
+    return [folder.take([index]) for index in range(count) if has_pages(folder.read(index))]
+
+
+def _image_clips(folders: list[Folder], skipped: skips.SkipCounts) -> list[Clip]:
+    """A clip for each folder, or for each of its files that has pages."""
+    paged = [(folder, _paged_files(folder)) for folder in folders]
+    above = len(os.path.commonprefix([folder.parts for folder in folders]))  # noqa: RUF071
+    # As in `001/nm-01/090/090.tif`, where the folders say it all.
+    by_folder = all(
+        len(files) == 1
+        and (len(folder.parts) - above >= 3 or _file_parts(files[0], 0)[-1:] == folder.parts[-1:])
+        for folder, files in paged
+        if files
+    )
+    clips = []
+    for folder, files in paged:
+        if not files:
+            clips.append(Clip(Kind.FRAMES, folder.parts, folder))
+            continue
+        for name in sorted(set(folder.names) - {file.names[0] for file in files}):
+            skipped.add(skips.STRAY, "/".join((*folder.parts, name)))
+        for file in files:
+            parts = folder.parts if by_folder else _file_parts(file, 0)
+            clips.append(Clip(Kind.FRAMES, parts, file, paged=True))
+    return clips
+
+
+def _with_kinds(clips: list[Clip], source: Parts) -> list[Clip] | None:
+    """The clips as masks or photographs, judged from a sample. None if the images are GEIs."""
+    sample = [clips[index] for index in spread(len(clips), _JUDGED)]
+    named = [
+        not clip.paged and names_a_gei(source + _file_parts(clip.files, len(clip.files.names) // 2))
+        for clip in sample
+    ]
+    if 2 * sum(named) > len(sample):
+        return None
+    kinds = [_kind_of(clip, max(_JUDGED // 2 // len(sample), 1)) for clip in sample]
+    usual = _commonest(kinds) or Kind.FRAMES
+    if usual is Kind.GEI:
+        return None
+    if usual is Kind.FRAMES:
+        return clips
+    photographed = [clip for clip, kind in zip(sample, kinds, strict=True) if kind is usual]
+    if all(len(clip.sequence()) < _FEW_FRAMES for clip in photographed):
+        raise photographs_error(photographed[0].files.path(len(photographed[0].files.names) // 2))
+    # One by one, so that ready masks among them do not go through background subtraction.
+    return [c if _kind_of(c, 3) is Kind.FRAMES else c._replace(kind=usual) for c in clips]
 
 
 def _named_by_folder(pickles: list[Folder]) -> bool:
@@ -147,8 +212,11 @@ def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) 
         skipped.add(skips.STRAY, folder.path(0), len(folder.names))
     if chosen is videos:
         return [Clip(Kind.VIDEO, _file_parts(video, 0), video) for video in videos]
-    if chosen is pictures and (kind := _kind_of(pictures, source)) is not Kind.GEI:
-        return [Clip(kind, folder.parts, folder) for folder in pictures]
+    if (
+        chosen is pictures
+        and (clips := _with_kinds(_image_clips(pictures, skipped), source)) is not None
+    ):
+        return clips
     if chosen is pickles and _named_by_folder(pickles):
         return [Clip(Kind.OPENGAIT, folder.parts, folder) for folder in pickles]
     kind = Kind.OPENGAIT if chosen is pickles else Kind.GEI
@@ -157,14 +225,6 @@ def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) 
         for folder in chosen
         for index in range(len(folder.names))
     ]
-
-
-def _check_length(frames: int, pixels_each: int, name: str) -> None:
-    if frames > MAX_FRAMES or frames * pixels_each > MAX_CLIP_PIXELS:
-        raise InputError(
-            f"{name} is over the limit for one clip ({MAX_FRAMES:,} frames, or "
-            f"{MAX_CLIP_PIXELS:,} pixels in all); cut it into walks"
-        )
 
 
 def _round_up(length: int, unit: int) -> int:
@@ -177,12 +237,12 @@ def pack_masks(masks: Iterable[tuple[int, np.ndarray]], length: int, name: str) 
     """A clip of `length` frames from its masks and their times, without holding them all."""
     packed, sizes = {}, np.zeros((length, 2), np.int32)
     for time, mask in masks:
-        _check_length(length, mask.size, name)
+        check_length(length, mask.size, name)
         packed[time], sizes[time] = np.packbits(mask, axis=1, bitorder="little"), mask.shape
     if not packed:
         return Decoded([])
     height, width = sizes.max(axis=0).tolist()
-    _check_length(length, height * width, name)
+    check_length(length, height * width, name)
     # Units of 120 by 160 pixels fit the usual video sizes with little or nothing to spare.
     bits = np.zeros((length, _round_up(height, 120), _round_up(width, 160) // 8), np.uint8)
     for time, frame in packed.items():
@@ -190,20 +250,19 @@ def pack_masks(masks: Iterable[tuple[int, np.ndarray]], length: int, name: str) 
     return Decoded([], bits=SparseBits.of(bits.view("<u4")), sizes=sizes)
 
 
-def _decode_folder(files: Folder) -> Decoded:
-    order = sorted(range(len(files.names)), key=lambda index: natural_key(files.names[index]))
-    skipped = skips.SkipCounts()
+def _decode_masks(source: Clip) -> Decoded:
+    frames, skipped = source.sequence(), skips.SkipCounts()
 
     def masks() -> Iterator[tuple[int, np.ndarray]]:
-        for time, index in enumerate(order):
+        for time in range(len(frames)):
             try:
-                yield time, images.decode_mask(files.read(index))
+                yield time, frames.mask(time)
             except skips.Unusable as reason:
-                skipped.add(str(reason), files.path(index))
+                skipped.add(str(reason), frames.name(time))
 
-    clip = pack_masks(masks(), len(order), files.path())
+    clip = pack_masks(masks(), len(frames), source.path())
     photographs = skipped.get(skips.PHOTOGRAPH)
-    if photographs and photographs.total > len(order) - sum(s.total for s in skipped.values()):
+    if photographs and photographs.total > len(frames) - sum(s.total for s in skipped.values()):
         clip = Decoded([])
     return clip._replace(skipped=list(skipped.values()))
 
@@ -212,24 +271,24 @@ def _decode_opengait(files: Folder) -> np.ndarray:
     frames = decode_frames(files.read(0), files.path(0))
     if not frames.size:
         raise skips.Unusable(skips.DAMAGED)
-    _check_length(len(frames), frames[0].size, files.path(0))
+    check_length(len(frames), frames[0].size, files.path(0))
     return images.to_grey_levels(frames)
 
 
 def decode(clip: Clip, size: int) -> Decoded:
     """Read a clip's files. GEIs are scaled to `size`."""
-    if clip.kind in (Kind.VIDEO, Kind.PHOTOGRAPHS):
-        from gaitjax.io.video.footage import decode_footage  # late, as most clips are neither
-
-        return decode_footage(clip)
     try:
+        if clip.kind in (Kind.VIDEO, Kind.PHOTOGRAPHS):
+            from gaitjax.io.video.footage import decode_footage  # late, as most clips are neither
+
+            return decode_footage(clip)
         if clip.kind is Kind.GEI:
-            return Decoded([], gei=images.decode_gei(clip.files.read(0), size))
+            return Decoded([], gei=images.to_gei(only_page(clip.files.read(0)), size))
         if clip.kind is Kind.OPENGAIT:
             return Decoded([], frames=_decode_opengait(clip.files))
+        return _decode_masks(clip)
     except skips.Unusable as reason:
         return Decoded([Skip(str(reason), 1, clip.path())])
-    return _decode_folder(clip.files)
 
 
 def decode_all(clips: list[Clip], size: int) -> list[Decoded]:

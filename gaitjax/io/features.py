@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,15 @@ _NAMES = {
     "condition": ("condition", "conditions"),
     "view": ("view", "views", "camera", "cameras"),
 }
+
+
+def matlab_hint(names: Iterable[str]) -> str:
+    """What to add to the refusal of these files, if one of them is MATLAB's."""
+    return (
+        "; MATLAB's .mat files are not read, so save their frames as images with imwrite, or load "
+        "them with scipy.io.loadmat and write their GEIs or features, one a row, with "
+        "numpy.savez('data.npz', features=..., subject=...)"
+    ) * any(name.lower().endswith(".mat") for name in names)
 
 
 def _as_text(values: np.ndarray, role: str, rows: int, path: Path) -> list[str]:

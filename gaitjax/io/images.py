@@ -1,93 +1,138 @@
-"""Decode silhouettes and GEIs, however they were saved."""
+"""Read a silhouette or a GEI from an image, however it was saved."""
 
-import contextlib
-import io
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-import kornia_rs
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from gaitjax.io import skips
+from gaitjax.io import colour_maps, skips
 from gaitjax.io.framing import reframe
+from gaitjax.io.label_maps import find_walker
+from gaitjax.io.mattes import unevenness
+from gaitjax.io.pages import Page
 
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "WEBP")
-_GREY_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08\x00", re.DOTALL)  # 8 bits a pixel
-_MAX_PIXELS = 2**26  # twice an 8K frame
+TWO_LEVELS = "single silhouettes where GEIs are expected"
 _CUT_OUT = 0.9  # a figure fills less of its bounding box
 _GREY = 0.15  # levels this far from both black and white, as a share of the range, are grey
+_MASK_LEVELS = 4  # a mask may mark shadows and doubtful pixels too
+_LEAST_CORE = 0.1  # of a GEI's figure; its trunk is covered in nearly every frame
+# In `unevenness`. In between, an image is a matte among frames and a GEI among GEIs.
+_SURELY_MATTE, _SURELY_NO_MATTE = 0.7, 1.5
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > _MAX_PIXELS:
-        raise skips.Unusable(skips.TOO_LARGE)
+def _has_one_channel(image: Image.Image) -> bool:
+    return image.mode in ("L", "I", "F") or image.mode.startswith("I;16")
 
 
-@contextlib.contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except Image.DecompressionBombError as error:
-        raise skips.Unusable(skips.TOO_LARGE) from error
-    except (skips.Unusable, MemoryError):
-        raise
-    except Exception as error:  # all that the decoders promise to raise
-        raise skips.Unusable(skips.DAMAGED) from error
+def as_photograph(page: Page) -> Image.Image:
+    image = Image.fromarray(page) if isinstance(page, np.ndarray) else page
+    if image.mode.startswith("I"):  # of 16 bits, which conversion would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGB")
 
 
-def _open(data: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    _check_size(*image.size)
-    ImageOps.exif_transpose(image, in_place=True)
-    return image
+def _grey_and_alpha(page: Page) -> tuple[np.ndarray, np.ndarray | None]:
+    """The alpha is None if it is the same all over."""
+    if isinstance(page, np.ndarray) or _has_one_channel(page):
+        return np.asarray(page), None
+    if not page.has_transparency_data:
+        return np.asarray(page.convert("L")), None
+    grey, alpha = map(np.asarray, page.convert("RGBA").convert("LA").split())
+    return grey, alpha if alpha.min() < alpha.max() else None
 
 
-def _decode(data: bytes, as_mask: bool) -> np.ndarray:
-    with _decoding():
-        if (header := _GREY_PNG.match(data)) and b"eXIf" not in data:
-            # What the public sets consist of. Pillow takes seven times as long over it.
-            width, height = map(int.from_bytes, header.groups())
-            _check_size(width, height)
-            return kornia_rs.io.decode_image_png_u8(data, (height, width), "mono")[..., 0]
-        image = _open(data)
-        if as_mask and image.mode == "P" and image.getcolors(2):
-            return np.asarray(image)  # the indices, since two colours may be equally bright
-        return _levels(image, as_mask)
+def _opaque(alpha: np.ndarray) -> np.ndarray:
+    return alpha > alpha.max() // 2  # matting networks leave a haze on the ground
 
 
-def decode_photograph(data: bytes) -> Image.Image:
-    with _decoding():
-        image = _open(data)
-        if image.mode.startswith("I"):  # of 16 bits, which conversion would clip
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return image.convert("RGB")
+def _is_cut_out(grey: np.ndarray, alpha: np.ndarray) -> bool:
+    """Whether the alpha is a figure, and not a clear margin round a picture."""
+    opaque = _opaque(alpha)
+    box = np.count_nonzero(opaque.any(axis=0)) * np.count_nonzero(opaque.any(axis=1))
+    return bool(np.count_nonzero(opaque) < _CUT_OUT * box or not np.ptp(grey[opaque]))
 
 
-def _levels(image: Image.Image, as_mask: bool) -> np.ndarray:
+def _on_black(grey: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+    return grey if alpha is None else (grey * (alpha / np.float32(255))).astype(np.uint8)
+
+
+def mask_levels(page: Page) -> np.ndarray:
     """One channel that tells the walker from the ground."""
-    if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
-        return np.asarray(image)
-    if not image.has_transparency_data:
-        return np.asarray(image.convert("L"))
-    grey, alpha = np.moveaxis(np.asarray(image.convert("RGBA").convert("LA")), -1, 0)
-    visible = grey[alpha > 0]
-    if not visible.size or visible.min() == visible.max():
-        return alpha  # one colour on a clear ground
-    box = np.count_nonzero(alpha.any(axis=0)) * np.count_nonzero(alpha.any(axis=1))
-    if as_mask and visible.size < _CUT_OUT * box:
-        return alpha  # the walker in their own colours, not a mask with a clear margin
-    return (grey * (alpha / np.float32(255))).astype(np.uint8)
+    if isinstance(page, Image.Image) and page.mode == "P" and page.getcolors(2):
+        return np.asarray(page)  # the indices, since two colours may be equally bright
+    grey, alpha = _grey_and_alpha(page)
+    return alpha if alpha is not None and _is_cut_out(grey, alpha) else _on_black(grey, alpha)
+
+
+def _gei_levels(page: Page) -> np.ndarray:
+    coloured = isinstance(page, Image.Image) and colour_maps.is_coloured(page)
+    if isinstance(page, Image.Image) and coloured:
+        values = colour_maps.values_of(page)
+        if values is not None:
+            return values
+    grey, alpha = _grey_and_alpha(page)
+    if alpha is not None and _is_cut_out(grey, alpha):
+        opaque = _opaque(alpha)
+        outline = grey[1:-1, 1:-1][opaque[1:-1, 1:-1] & ~_inner(opaque)]
+        # A GEI whose ground was made clear fades out towards it, and a person's clothes do not.
+        fades = outline.size and np.percentile(outline, 75) < _GREY * 255 < grey[opaque].max() / 5
+        if coloured or not fades:
+            return alpha
+    if coloured:
+        raise skips.Unusable(skips.PHOTOGRAPH)
+    return _on_black(grey, alpha)
+
+
+def codes_of(page: Page) -> np.ndarray:
+    """A number for each pixel that stands for its level or colour. Greys keep their level."""
+    if isinstance(page, np.ndarray) or _has_one_channel(page):
+        return np.asarray(page)
+    if page.mode == "P" and len(set(page.getpalette() or ())) < 2:
+        return np.asarray(page)
+    # Colours and not indices, since each frame may have a palette of its own.
+    codes = np.asarray(page.convert("RGBA")).view(">u4")[..., 0] >> 8
+    return np.where(codes == (codes & 255) * 0x010101, codes & 255, codes)
+
+
+def label_codes(pages: Iterable[Page]) -> Iterator[np.ndarray]:
+    """`codes_of` those pages that could be label maps. A cut-out's mask is its alpha."""
+    for page in pages:
+        if isinstance(page, Image.Image) and page.mode in ("RGBA", "LA", "PA"):
+            grey, alpha = _grey_and_alpha(page)
+            if alpha is not None and _is_cut_out(grey, alpha):
+                continue
+        yield codes_of(page)
 
 
 def _rim(pixels: np.ndarray) -> np.ndarray:
     return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
+def _fills_the_rim(mask: np.ndarray) -> bool:
+    rim = _rim(mask)
+    return bool(2 * np.count_nonzero(rim) > len(rim))
+
+
+def _inner(mask: np.ndarray) -> np.ndarray:
+    return mask[1:-1, 1:-1] & mask[:-2, 1:-1] & mask[2:, 1:-1] & mask[1:-1, :-2] & mask[1:-1, 2:]
+
+
 def _blurred_area(grey: np.ndarray) -> int:
-    """Grey pixels amid grey pixels. A mask's soft edge has none, a GEI's swinging legs many."""
-    inner = grey[1:-1, 1:-1] & grey[:-2, 1:-1] & grey[2:, 1:-1] & grey[1:-1, :-2] & grey[1:-1, 2:]
-    return int(np.count_nonzero(inner))
+    """Grey pixels amid grey pixels. A mask's smoothed edge has none, a GEI's swinging legs many."""
+    return int(np.count_nonzero(_inner(grey)))
+
+
+def black_and_white(page: Page) -> np.ndarray | None:
+    """The mask of the usual frame, which has the levels 0 and 255 alone. None for any other."""
+    if not isinstance(page, np.ndarray):
+        return None
+    mask = page == 255
+    area = np.count_nonzero(mask)
+    if area != np.count_nonzero(page):
+        return None
+    if area in (0, mask.size):
+        raise skips.Unusable(skips.BLANK)
+    return ~mask if _fills_the_rim(mask) else mask
 
 
 def to_mask(levels: np.ndarray) -> np.ndarray:
@@ -98,19 +143,15 @@ def to_mask(levels: np.ndarray) -> np.ndarray:
     # Python integers keep the comparisons in the image's own type, which is far quicker.
     level = float if levels.dtype.kind == "f" else int
     dim, mask, bright = (levels > level(low + (high - low) * x) for x in (_GREY, 0.5, 1 - _GREY))
-    rim = _rim(mask)
-    if 2 * np.count_nonzero(rim) > len(rim):
-        dim, mask, bright = ~bright, ~mask, ~dim
+    if _fills_the_rim(mask):
+        dim, mask, bright, low, high = ~bright, ~mask, ~dim, high, low
     area = np.count_nonzero(dim)
     grey = area - np.count_nonzero(bright)
     if grey > 0.3 * levels.size or (grey > 0.3 * area and _blurred_area(dim ^ bright) > 0.3 * area):
-        raise skips.Unusable(skips.PHOTOGRAPH)
+        figure = (levels.astype(np.float32) - low) / (high - low)
+        if not _fills_the_rim(figure < 0.03) or unevenness(figure) > _SURELY_NO_MATTE:
+            raise skips.Unusable(skips.PHOTOGRAPH)
     return mask
-
-
-def decode_mask(data: bytes) -> np.ndarray:
-    """A frame as booleans `[h, w]`."""
-    return to_mask(_decode(data, as_mask=True))
 
 
 def to_grey_levels(frames: np.ndarray) -> np.ndarray:
@@ -118,6 +159,8 @@ def to_grey_levels(frames: np.ndarray) -> np.ndarray:
     low, high = float(frames.min()), float(frames.max())
     if not -np.inf < low < high < np.inf:
         raise skips.Unusable(skips.BLANK if low == high else skips.DAMAGED)
+    if frames.dtype.kind in "iu" and (walker := find_walker(frames[:: -(-len(frames) // 9)])):
+        return walker.mask(frames) * np.uint8(255)
     if (frames.dtype, low, high) != (np.uint8, 0, 255):
         frames = ((frames.astype(np.float32) - low) * (255 / (high - low))).round().astype(np.uint8)
     sample = frames[frames.max((1, 2)) > frames.min((1, 2))][:8].reshape(-1, frames.shape[2])
@@ -135,19 +178,24 @@ def fit_width(images: np.ndarray) -> np.ndarray:
     return np.pad(images, [(0, 0)] * (images.ndim - 1) + [margins])
 
 
-def decode_gei(data: bytes, size: int) -> np.ndarray:
-    """A gait energy image as float32 `[size, size]` in 0..1, scaled by its figure's height."""
-    levels = _decode(data, as_mask=False)
+def _energy(page: Page) -> np.ndarray:
+    """A GEI as a light figure in 0..1, on the canvas that it came on."""
+    levels = _gei_levels(page)
     low, high = levels.min().item(), levels.max().item()
     if not low < high:
         raise skips.Unusable(skips.BLANK)
+    if not ((levels > low) & (levels < high)).any():
+        raise skips.Unusable(TWO_LEVELS)
     gei = levels / np.float32(next((white for white in (1, 255) if high <= white), 65535))
-    rim = _rim(gei)
-    if 2 * np.count_nonzero(rim > 0.5) > len(rim):
-        gei, rim = 1 - gei, 1 - rim
-    if 2 * np.count_nonzero(rim > 0.03) > len(rim):
+    gei = 1 - gei if _fills_the_rim(gei > 0.5) else gei
+    if _fills_the_rim(gei > 0.03):
         raise skips.Unusable(skips.PHOTOGRAPH)
-    return reframe(gei, size)
+    return gei
+
+
+def to_gei(page: Page, size: int) -> np.ndarray:
+    """A gait energy image as float32 `[size, size]` in 0..1, scaled by its figure's height."""
+    return reframe(_energy(page), size)
 
 
 def is_photograph(levels: np.ndarray) -> bool:
@@ -158,20 +206,18 @@ def is_photograph(levels: np.ndarray) -> bool:
     return False
 
 
-def looks_photographed(data: bytes) -> bool:
-    try:
-        return is_photograph(_decode(data, as_mask=True))
-    except skips.Unusable:
-        return False
-
-
-def looks_averaged(data: bytes) -> bool:
+def looks_averaged(page: Page) -> bool:
     """Whether an image is a GEI and not a single silhouette."""
     try:
-        levels = _decode(data, as_mask=False)
-        if np.isin(levels, [levels.min(), levels.max()]).all():
-            return False  # shrinking would turn its speckle to grey
-        gei = decode_gei(data, 64)
+        gei = _energy(page)
     except skips.Unusable:
         return False
-    return bool(_blurred_area((gei > _GREY) & (gei < 1 - _GREY)) > 0.005 * (gei > _GREY).sum())
+    if len(np.unique(gei)) <= _MASK_LEVELS:
+        return False
+    # At its own size too, since shrinking turns a frame's speckle to grey.
+    blurred = all(
+        _blurred_area((image > _GREY) & (image < 1 - _GREY)) > 0.005 * (image > _GREY).sum()
+        for image in (gei, reframe(gei, 64))
+    )
+    core = np.count_nonzero(gei > (1 - _GREY) * gei.max()) / np.count_nonzero(gei > gei.max() / 2)
+    return bool(blurred and core > _LEAST_CORE) and unevenness(gei / gei.max()) > _SURELY_MATTE

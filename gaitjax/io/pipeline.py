@@ -11,16 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io import archives, skips
 from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips, photographs_error
 from gaitjax.io.dataset import Dataset, Preparation, Skip
+from gaitjax.io.features import matlab_hint
 from gaitjax.io.journal import Journal
 from gaitjax.io.layouts import Label, Labelling, recognise
 from gaitjax.io.listing import Listing
 from gaitjax.io.names import natural_key
+from gaitjax.io.progress import Bar
 from gaitjax.io.template import Frames, Outcome, Template, Trouble
 from gaitjax.io.workers import Workers, stream
 
@@ -32,16 +33,16 @@ _FILES_A_JOB = {
     Kind.VIDEO: 1,
     Kind.PHOTOGRAPHS: 1,
 }
-_FILES_A_VIDEO = 1000  # of those, for the work that one is
+_FILES_A_VIDEO, _FILES_A_STACK = 1000, 150  # of those, for the work that one is
 _NO_WALK = set(map(skips.no_walk, Trouble))
 _BYTES_AHEAD = 2**27  # decoded and waiting, which keeps workers busy while JAX starts
 
 
-def _bar(description: str, total: int, unit: str, progress: bool) -> tqdm:
+def _bar(description: str, total: int, unit: str, progress: bool) -> Bar:
     # A log file gets a line now and then, and a short job draws nothing.
     pause = 0.2 if sys.stderr.isatty() else 2
     timing = {"delay": pause, "mininterval": pause}
-    return tqdm(
+    return Bar(
         desc=description, total=total, unit=unit, leave=False, disable=not progress, **timing
     )
 
@@ -90,9 +91,13 @@ def finish(clip: Clip, decoded: Decoded, settings: Preparation, use: Frames) -> 
     return summarise(decoded, clip.path(), settings, use)
 
 
+def _files(clip: Clip) -> int:
+    return _FILES_A_STACK if clip.paged else len(clip.files.names)
+
+
 def _batches(clips: list[Clip], workers: int) -> list[list[Clip]]:
     """Jobs long enough to outlast the pauses in which this process cannot collect results."""
-    files = np.cumsum([len(clip.files.names) for clip in clips])
+    files = np.cumsum(list(map(_files, clips)))
     size = min(_FILES_A_JOB[clips[0].kind], -(-files[-1] // (4 * workers)))
     ends = [*np.flatnonzero(np.diff(files // size)) + 1, len(clips)]
     return [clips[start:end] for start, end in itertools.pairwise([0, *ends])]
@@ -112,7 +117,7 @@ def _compute(
 ) -> Generator[Outcome, None, None]:
     if not clips:
         return
-    files = sum(_FILES_A_VIDEO if c.kind is Kind.VIDEO else len(c.files.names) for c in clips)
+    files = sum(_FILES_A_VIDEO if c.kind is Kind.VIDEO else _files(c) for c in clips)
     batches = stream(
         # A user's segmenter may hold a model that no other process could be given.
         workers.executor(files > _WORTH_PROCESSES and clips[0].segmenter is None),
@@ -173,6 +178,8 @@ def nothing_usable(source: Path, skipped: skips.SkipCounts) -> InputError:
     for reason in skipped.keys() & _NO_WALK if len(skipped) == 1 else ():
         return InputError(f"{source} shows no walk {reason[reason.index('(') :]}")
     found = "; ".join(skips.describe(skipped.values())) or "nothing"
+    if other := skipped.get(skips.OTHER_FILE):
+        found += matlab_hint([other.example, *(file.name for file in source.rglob("*.[mM]*"))])
     return InputError(
         f"{source} holds no usable silhouettes, GEIs, videos or OpenGait files, only {found}"
     )

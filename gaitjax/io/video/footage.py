@@ -65,8 +65,7 @@ def holds_masks(clip: Clip) -> bool:
 
 
 def moments(clip: Clip, skipped: skips.SkipCounts) -> Iterator[Moment]:
-    read = pictures.of_video if clip.kind is Kind.VIDEO else pictures.of_photographs
-    return watch(read(clip.files, skipped), clip.segmenter)
+    return watch(pictures.of_clip(clip, skipped), clip.segmenter)
 
 
 def decode_footage(clip: Clip) -> Decoded:

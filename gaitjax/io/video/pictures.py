@@ -14,8 +14,9 @@ from PIL import Image
 
 from gaitjax.errors import InputError, require
 from gaitjax.io import images, skips
+from gaitjax.io.clips import Clip, Kind
+from gaitjax.io.frames import ImageSequence
 from gaitjax.io.listing import Folder
-from gaitjax.io.names import natural_key
 
 # Left to itself, FFmpeg also takes playlists, and opens whatever they name.
 _CONTAINERS = {
@@ -115,16 +116,22 @@ def of_video(files: Folder, skipped: skips.SkipCounts) -> Iterator[Picture]:
             yield Picture(time, np.ascontiguousarray(upright(scaled.to_ndarray(), frame)))
 
 
-def of_photographs(files: Folder, skipped: skips.SkipCounts) -> Iterator[Picture]:
-    order, size = sorted(range(len(files.names)), key=lambda n: natural_key(files.names[n])), None
-    for number, index in enumerate(order):
+def _of_photographs(frames: ImageSequence, skipped: skips.SkipCounts) -> Iterator[Picture]:
+    size = None
+    for number in range(len(frames)):
         try:
-            image = images.decode_photograph(files.read(index))
+            image = images.as_photograph(frames.page(number))
         except skips.Unusable as reason:
-            skipped.add(str(reason), files.path(index))
+            skipped.add(str(reason), frames.name(number))
             continue
         size = size or _working_size(*image.size)
         yield Picture(number / USUAL_RATE, np.asarray(image.resize(size, Image.Resampling.BOX)))
+
+
+def of_clip(clip: Clip, skipped: skips.SkipCounts) -> Iterator[Picture]:
+    if clip.kind is Kind.VIDEO:
+        return of_video(clip.files, skipped)
+    return _of_photographs(clip.sequence(), skipped)
 
 
 def duration(files: Folder) -> float | None:

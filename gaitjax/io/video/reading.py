@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io import skips
 from gaitjax.io.clips import Clip, Kind
 from gaitjax.io.dataset import Preparation, Skip
 from gaitjax.io.framing import faces_away, mirror
+from gaitjax.io.progress import Bar
 from gaitjax.io.summarise import mean_of_passes
 from gaitjax.io.template import Outcome, Template, Trouble
 from gaitjax.io.video import pictures
@@ -37,7 +37,7 @@ def stream_walks(clip: Clip, settings: Preparation, progress: bool = True) -> It
     total = pictures.duration(clip.files) if clip.kind is Kind.VIDEO else None
     shown = "{desc}: {n:.0f}" + " of {total:.0f} s |{bar}| {remaining} left" * bool(total)
     segmenter, quiet = segmenter_name(clip.segmenter), None if progress else True
-    with tqdm(
+    with Bar(
         desc="Watching", total=total, bar_format=shown, leave=False, delay=1, disable=quiet
     ) as bar:
         for time, ended, settled, panning in moments(clip, skipped):

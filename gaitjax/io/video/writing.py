@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from gaitjax.io import skips
 from gaitjax.io.atomic import write_atomically
-from gaitjax.io.clips import Clip, Kind
+from gaitjax.io.clips import Clip
 from gaitjax.io.video import pictures
 from gaitjax.io.video.pictures import Picture
 
@@ -44,10 +44,9 @@ def write_video(path: Path, frames: Iterable[Picture], rate: float = 30) -> None
 
 def with_names(clip: Clip, walks: Sequence[tuple[np.ndarray, str | None]]) -> Iterator[Picture]:
     """The clip's pictures, with a box and a name for each walk's `boxes` and identity."""
-    read = pictures.of_video if clip.kind is Kind.VIDEO else pictures.of_photographs
     starts, ends = (np.array([boxes[row, 0] for boxes, _ in walks]) for row in (0, -1))
     font = ImageFont.load_default(16)
-    for time, pixels in read(clip.files, skips.SkipCounts()):
+    for time, pixels in pictures.of_clip(clip, skips.SkipCounts()):
         draw = ImageDraw.Draw(image := Image.fromarray(pixels))
         for boxes, name in (
             walks[n] for n in np.flatnonzero((starts <= time) & (time <= ends)).tolist()
