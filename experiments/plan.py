@@ -1,10 +1,12 @@
 """From a config to the arguments of `gaitjax.evaluate`. A setting that nothing reads is refused."""
 
+import contextlib
 import inspect
 import re
 import runpy
 import sys
-from collections.abc import Collection
+import traceback
+from collections.abc import Collection, Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,27 @@ def flatten(config: ConfigDict, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+@contextlib.contextmanager
+def _running(path: Path) -> Iterator[None]:
+    """Makes one line of a config's mistake, with its place in the config or a file beside it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # a config is the user's own code
+        places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+        cause = str(error)
+        if isinstance(error, SyntaxError) and error.filename:
+            places, cause = [*places, (error.filename, error.lineno)], error.msg
+        beside = [
+            f"{file}, line {line}"
+            for file, line in places
+            if file.endswith(".py") and Path(file).resolve().parent == path.resolve().parent
+        ]
+        cause = " ".join(f"{type(error).__name__}: {cause}".split())
+        raise InputError(f"{beside[-1] if beside else path}: {cause}") from error
+
+
 def _read_file(source: str) -> ConfigDict:
     name, colon, variant = source.rpartition(":")
     if not colon or variant.endswith(".py"):
@@ -51,12 +74,14 @@ def _read_file(source: str) -> ConfigDict:
     require(path.suffix == ".py", f"a config is a Python file, and {name} is not")
     if name not in shipped and str(path.resolve().parent) not in sys.path:
         sys.path.append(str(path.resolve().parent))  # for a method in a file beside it
-    get_config = runpy.run_path(str(path)).get("get_config")
-    if get_config is None or path.name == "base.py":
+    with _running(path):
+        get_config = runpy.run_path(str(path)).get("get_config")
+    if not callable(get_config) or path.name == "base.py":
         raise InputError(f"{name} does not define an experiment's get_config()")
     takes_variant = bool(inspect.signature(get_config).parameters)
     require(takes_variant or not variant, f"{name} has no variants, so drop :{variant}")
-    config = get_config(variant) if variant else get_config()
+    with _running(path):
+        config = get_config(variant) if variant else get_config()
     require(
         isinstance(config, ConfigDict) and "experiment" in config,
         f"{name} must build on base.get_config",

@@ -24,6 +24,7 @@ from gaitjax.protocols.results import Results
 
 from ..console import describe_gaps
 from ..flags import parse_flags
+from ..hosts import join_hosts
 from ..plan import Plan
 from ..reports import files
 
@@ -37,24 +38,8 @@ def execute(flags: argparse.Namespace) -> None:
     if flags.settings:
         print(plan.explained())
         return
-    _join_hosts(flags.coordinator, flags.processes, flags.process)
+    join_hosts(flags.coordinator, flags.processes, flags.process)
     run(flags.config, flags.workdir or Path("runs", plan.experiment), plan)
-
-
-def _join_hosts(coordinator: str | None, processes: int, process: int) -> None:
-    """Connects this process to the others. The coordinator listens on the named address alone."""
-    require(0 <= process < processes, f"--process must be in 0..{processes - 1}, not {process}")
-    if coordinator is None:
-        require(processes == 1, "several --processes need --coordinator=HOST:PORT")
-        return
-    require(coordinator.rpartition(":")[2].isdigit(), "--coordinator must be HOST:PORT")
-    jax.distributed.initialize(
-        coordinator,
-        processes,
-        process,
-        coordinator_bind_address=coordinator,
-        cluster_detection_method="deactivate",
-    )
 
 
 def load_data(plan: Plan, path: str) -> Dataset:

@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
+import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 import loky
@@ -16,13 +17,14 @@ import loky
 Result = TypeVar("Result")
 
 
-def _serve(parent: int) -> None:
+def _serve(lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Only the parent holds the other end, which every system closes when a process dies.
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -43,10 +45,11 @@ class Workers(contextlib.ExitStack):
     def executor(self, worthwhile: bool) -> Executor:
         """The processes, or one thread for a small job."""
         if self._processes is None and worthwhile and self.count > 1:
+            lifeline, _ = map(self.enter_context, multiprocessing.Pipe(duplex=False))
             self._processes = loky.ProcessPoolExecutor(
                 self.count,
                 initializer=_serve,
-                initargs=(os.getpid(),),
+                initargs=(lifeline,),
                 env={"OPENBLAS_NUM_THREADS": "1"},
             )
             self.enter_context(self._processes)

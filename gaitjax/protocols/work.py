@@ -12,9 +12,9 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
-from tqdm import tqdm
 
 from gaitjax.io.atomic import write_atomically
+from gaitjax.io.progress import Bar
 from gaitjax.method import Loop
 from gaitjax.protocols.identity import loaded_files, stamp
 
@@ -112,8 +112,8 @@ class Work:
         keep(key, model := loop.model(data, state))
         return model
 
-    def _bar(self, name: str, **options: Any) -> tqdm:
-        return tqdm(
+    def _bar(self, name: str, **options: Any) -> Bar:
+        return Bar(
             desc=name, leave=False, delay=0.5, disable=None if self.leads else True, **options
         )
 
