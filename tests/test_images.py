@@ -85,6 +85,9 @@ ENCODINGS = {
     "cut-out": lambda m: image(np.dstack([CLOTHES, m * 255])),
     "grey cut-out": lambda m: image(np.dstack([CLOTHES[..., 0], m * 255])),
     "hazy cut-out": lambda m: image(np.dstack([CLOTHES, np.where(m, 250, COLUMNS % 5)])),
+    "border on a clear ground": lambda m: image(
+        np.dstack([COLOURS[bordered(m * 15)], (bordered(m * 15) > 0) * 255])
+    ),
     "halves": lambda m: image(parts(m, 2)),
     "parts": lambda m: image(parts(m)),
     "parts up to white": lambda m: image(parts(m, 5) * 51),
@@ -104,6 +107,16 @@ ENCODINGS = {
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_the_walker_is_found_exactly(tmp_path, name):
     np.testing.assert_array_equal(masks_in(save_clip(tmp_path, MASKS, ENCODINGS[name])), MASKS)
+
+
+def test_a_cut_out_in_few_colours_is_no_label_map(tmp_path):
+    def cut_out(codes):
+        picture = paletted(codes)
+        picture.info["transparency"] = 0
+        return picture
+
+    codes = np.array([with_dog(mask * 1, 2) for mask in MASKS])
+    np.testing.assert_array_equal(masks_in(save_clip(tmp_path, codes, cut_out)), codes > 0)
 
 
 def test_a_frame_that_shows_another_class_alone_is_blank(tmp_path):

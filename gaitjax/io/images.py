@@ -7,13 +7,15 @@ from PIL import Image
 
 from gaitjax.io import colour_maps, skips
 from gaitjax.io.framing import reframe
-from gaitjax.io.label_maps import find_walker
+from gaitjax.io.label_maps import VOC_PERSON_COLOUR, find_walker
 from gaitjax.io.mattes import unevenness
 from gaitjax.io.pages import Page
 
 TWO_LEVELS = "single silhouettes where GEIs are expected"
 _CUT_OUT = 0.9  # a figure fills less of its bounding box
 _GREY = 0.15  # levels this far from both black and white, as a share of the range, are grey
+_FLAT = 0.03  # of the range; the ground of a matte or a GEI varies less
+_LEAST_GROUND = 0.1  # of a matte, even one that is cropped to its figure
 _MASK_LEVELS = 4  # a mask may mark shadows and doubtful pixels too
 _LEAST_CORE = 0.1  # of a GEI's figure; its trunk is covered in nearly every frame
 # In `unevenness`. In between, an image is a matte among frames and a GEI among GEIs.
@@ -97,11 +99,12 @@ def codes_of(page: Page) -> np.ndarray:
 def label_codes(pages: Iterable[Page]) -> Iterator[np.ndarray]:
     """`codes_of` those pages that could be label maps. A cut-out's mask is its alpha."""
     for page in pages:
-        if isinstance(page, Image.Image) and page.mode in ("RGBA", "LA", "PA"):
+        codes = codes_of(page)
+        if isinstance(page, Image.Image) and page.has_transparency_data:
             grey, alpha = _grey_and_alpha(page)
-            if alpha is not None and _is_cut_out(grey, alpha):
+            if alpha is not None and _is_cut_out(grey, alpha) and VOC_PERSON_COLOUR not in codes:
                 continue
-        yield codes_of(page)
+        yield codes
 
 
 def _rim(pixels: np.ndarray) -> np.ndarray:
@@ -149,7 +152,7 @@ def to_mask(levels: np.ndarray) -> np.ndarray:
     grey = area - np.count_nonzero(bright)
     if grey > 0.3 * levels.size or (grey > 0.3 * area and _blurred_area(dim ^ bright) > 0.3 * area):
         figure = (levels.astype(np.float32) - low) / (high - low)
-        if not _fills_the_rim(figure < 0.03) or unevenness(figure) > _SURELY_NO_MATTE:
+        if np.mean(figure < _FLAT) < _LEAST_GROUND or unevenness(figure) > _SURELY_NO_MATTE:
             raise skips.Unusable(skips.PHOTOGRAPH)
     return mask
 
@@ -188,7 +191,7 @@ def _energy(page: Page) -> np.ndarray:
         raise skips.Unusable(TWO_LEVELS)
     gei = levels / np.float32(next((white for white in (1, 255) if high <= white), 65535))
     gei = 1 - gei if _fills_the_rim(gei > 0.5) else gei
-    if _fills_the_rim(gei > 0.03):
+    if _fills_the_rim(gei > _FLAT):
         raise skips.Unusable(skips.PHOTOGRAPH)
     return gei
 

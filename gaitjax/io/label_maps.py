@@ -13,7 +13,8 @@ UNCLEAR = (
     "label maps in which nothing is shaped like a person (save the walker alone, white on black)"
 )
 _MOST_LABELS = 64  # in one frame
-_VOC_PERSON = {15, 0xC08080}  # its index and its colour
+VOC_PERSON_COLOUR = 0xC08080
+_VOC_PERSON = {15, VOC_PERSON_COLOUR}
 _WITH_SHADOW = {0, 127, 255}  # as OpenCV's background subtractors write it
 _MOST_ROWS = 480  # more tell nothing new
 _TALLNESS = (1.0, 8.0)  # a person's height over their width
