@@ -19,7 +19,11 @@ MEANINGS = {
     "protocol": f"One of {', '.join(PROTOCOLS)}.",
     "methods": "A comma list of names from gaitjax.methods, and of the config's own.",
     "data.path": "A data set; empty: the built-in synthetic walkers.",
+    "data.layout": "What each level of its folders is, such as {view}/{subject}; empty: they tell.",
+    "data.exclude": "A comma list of globs of its paths to leave out.",
     "data.train_path": "Another data set for methods to learn from.",
+    "data.train_layout": "As data.layout, for that one.",
+    "data.train_exclude": "As data.exclude, for that one.",
     "features": "A comma list of the spaces to try: gei, centred and lda.",
     "ablations": "A comma list of the choices to vary: features, lda, distance and direction.",
     "without": "A comma list of the ingredients to try without; empty: each in turn.",
@@ -81,7 +85,8 @@ def get_config(
     """What is left as None comes from the shipped experiment of that name, if there is one."""
     named = {"experiment": experiment, "protocol": protocol, "methods": methods}
     config = ConfigDict({key: value for key, value in named.items() if value is not None})
-    config.data = ConfigDict({"path": "", "train_path": "", **defaults(Walkers)})
+    sources = {key.removeprefix("data."): "" for key in MEANINGS if key.startswith("data.")}
+    config.data = ConfigDict(sources | defaults(Walkers))
     config.split = ConfigDict(defaults(Selection))
     config.factories = ConfigDict()
     return add_settings(config, Seeds)
