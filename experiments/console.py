@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset
+from gaitjax.io.selectors import describe_reading
 from gaitjax.io.skips import describe
 
 
@@ -17,6 +18,14 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
+
+    def add_reading(self) -> None:
+        levels = (
+            "what each folder level is, such as '{view}/{subject}' (also {walk}, {condition}, *)"
+        )
+        self.add_argument("--layout", default="", help=f"{levels}; or a public set's name")
+        paths = "leave out these paths below the source, such as old or '*/bg-*'; may be repeated"
+        self.add_argument("--exclude", action="append", metavar="GLOB", help=paths)
 
     def add_segmenter(self) -> None:
         about = "finds people in video in place of background subtraction: RGB frame -> mask"
@@ -42,9 +51,10 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def describe_gaps(data: Dataset) -> list[str]:
-    """What was skipped in reading `data`, and how many of its clips lack a whole cycle."""
-    lines = [f"Skipped {line}" for line in describe(data.skipped)]
+def describe_source(data: Dataset) -> list[str]:
+    """How `data` was read, what was skipped, and how many of its clips lack a whole cycle."""
+    lines = [describe_reading(data)] if data.layout else []
+    lines += [f"Skipped {line}" for line in describe(data.skipped)]
     if data.partial.any():
         row = data.partial.argmax()
         example = f"{data.subject[row]}/{data.sequence[row]}/{data.view[row]}"

@@ -134,6 +134,15 @@ class Plan:
         seeds = self._arguments("", base.Seeds, {})
         self.seeds = base.Seeds(**seeds).seeds or (seeds["seed"],)
         self.path, self.train_path = self["data.path"], self["data.train_path"]
+        # How to read each source that is given, by the prefix of its settings.
+        self.readings = {
+            prefix: {
+                "layout": self[f"{prefix}layout"],
+                "exclude": self[f"{prefix}exclude"].split(","),
+            }
+            for prefix in ("data.", "data.train_")
+            if self[f"{prefix}path"]
+        }
         self.walkers = {} if self.path else self._arguments("data", base.Walkers, {})
         for path in (self.path, self.train_path, self.split.get("partition")):
             require(not path or Path(path).expanduser().exists(), f"{path} does not exist")

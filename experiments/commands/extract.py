@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from gaitjax.errors import InputError, require
 from gaitjax.io.clips import Clip
 from gaitjax.io.dataset import Preparation
-from gaitjax.io.layouts import ONE_CAMERA
+from gaitjax.io.labels import ONE_CAMERA
 from gaitjax.io.load import as_footage
 from gaitjax.io.names import as_label
 from gaitjax.io.video.reading import stream_walks

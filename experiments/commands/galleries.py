@@ -2,13 +2,9 @@
 
 import json
 
-import numpy as np
-
 from gaitjax.gallery.editing import enroll, list_people, remove_people
 from gaitjax.gallery.records import Person
-from gaitjax.io.dataset import Dataset
 from gaitjax.io.names import few, printable
-from gaitjax.io.selectors import select
 from gaitjax.io.skips import describe
 
 from ..console import Parser, count
@@ -32,14 +28,9 @@ def enroll_main(argv: list[str]) -> None:
     add("--cohort", action="store_true", help="learn from these people, but never name them")
     add("--subjects", default="*", help="which of a tree's people, such as 025..074 or 'a*,bob'")
     add("--walks", default="*", help="which of a tree's walks, such as nm-01..nm-04")
+    parser.add_reading()
     parser.add_segmenter()
     options = parser.parse_intermixed_args(argv)
-
-    one_source = len(options.source) == 1  # of several, each may hold only some of those asked for
-
-    def keep(data: Dataset) -> np.ndarray:
-        people = select(data.subject, options.subjects, "--subjects" * one_source)
-        return people & select(data.sequence, options.walks, "--walks" * one_source)
 
     result = enroll(
         options.gallery,
@@ -47,9 +38,14 @@ def enroll_main(argv: list[str]) -> None:
         options.name,
         camera=options.camera,
         cohort=options.cohort,
-        keep=None if options.subjects == options.walks == "*" else keep,
+        layout=options.layout,
+        exclude=options.exclude,
+        subjects=options.subjects,
+        walks=options.walks,
         segmenter=options.segmenter,
     )
+    for line in result.readings:
+        print(line)
     already = f" ({result.repeated:,} were there already)" if result.repeated else ""
     print(
         f"Walks added: {result.added:,}{already}. {options.gallery} holds {_count(result.people)}."

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset, Preparation
-from gaitjax.io.load import load_dataset
+from gaitjax.io.exclusions import Exclusions
+from gaitjax.io.load import Reading, load_dataset
 from gaitjax.io.prepared import METADATA, save_dataset
 
-from ..console import Parser, count, describe_gaps
+from ..console import Parser, count, describe_source
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -32,6 +33,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("--figures", type=Path, metavar="DIR", help="draw the period signal and contact sheets")
     add("--workers", type=int, help="decoding processes (default: one for each core)")
     add("--no-cache", action="store_true", help="keep nothing in the cache, and reuse nothing")
+    parser.add_reading()
     parser.add_segmenter()
     return parser.parse_args(argv)
 
@@ -70,7 +72,7 @@ def _summary(data: Dataset, out: Path) -> str:
     ]
     if data.frames is not None:
         counts.append(f"from {count(data.frames.sum(), 'frame')}")
-    return "\n".join([f"Wrote {out}: {data.name}, {', '.join(counts)}", *describe_gaps(data)])
+    return "\n".join([f"Wrote {out}: {data.name}, {', '.join(counts)}", *describe_source(data)])
 
 
 def main(argv: list[str]) -> None:
@@ -84,6 +86,8 @@ def main(argv: list[str]) -> None:
             _make_folder(figures)
         data = load_dataset(
             options.source,
+            layout=options.layout,
+            exclude=options.exclude,
             size=options.size,
             alignment=options.alignment,
             whole_cycles=options.whole_cycles,
@@ -100,7 +104,8 @@ def main(argv: list[str]) -> None:
         if figures:
             from ..reports.template_pictures import draw_all  # late, as matplotlib is slow
 
-            for file in draw_all(data, Path(options.source), figures):
+            reading = Reading(options.layout, Exclusions(options.exclude))
+            for file in draw_all(data, Path(options.source), reading, figures):
                 print(f"Drew {file}")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or out}: {error.strerror}") from error

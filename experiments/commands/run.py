@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import platform
+import re
 import shutil
 import time
 from collections.abc import Collection
@@ -15,14 +16,14 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import gaitjax
-from gaitjax.errors import require
+from gaitjax.errors import InputError, require
 from gaitjax.io.dataset import Dataset
 from gaitjax.io.listing import digest, digest_code
 from gaitjax.io.model import Origin
 from gaitjax.methods.learned import Trained
 from gaitjax.protocols.results import Results
 
-from ..console import describe_gaps
+from ..console import describe_source
 from ..flags import parse_flags
 from ..hosts import join_hosts
 from ..plan import Plan
@@ -42,14 +43,21 @@ def execute(flags: argparse.Namespace) -> None:
     run(flags.config, flags.workdir or Path("runs", plan.experiment), plan)
 
 
-def load_data(plan: Plan, path: str) -> Dataset:
+def load_data(plan: Plan, prefix: str = "data.") -> Dataset:
+    """The data set whose settings begin with `prefix`."""
     reads = (variant.method.reads for variant in plan.methods.values())
     features: Collection[str] = {n for r in reads if isinstance(r, str) for n in r.split("+")} - {
         "gei"
     }
-    if path:
-        return gaitjax.load_dataset(path, features=features)
-    return gaitjax.synthetic_dataset(**plan.walkers, features=sorted(features))
+    if prefix not in plan.readings:
+        return gaitjax.synthetic_dataset(**plan.walkers, features=sorted(features))
+    try:
+        return gaitjax.load_dataset(
+            plan[f"{prefix}path"], features=features, **plan.readings[prefix]
+        )
+    except InputError as error:  # its remedies name the flags of the other commands
+        message = re.sub(r"(?<!\S)--(?=layout|exclude)", f"--config.{prefix}", str(error))
+        raise InputError(message) from error
 
 
 def run(config: ConfigDict, workdir: str | Path, plan: Plan | None = None) -> Results:
@@ -58,8 +66,8 @@ def run(config: ConfigDict, workdir: str | Path, plan: Plan | None = None) -> Re
     require(workdir.is_dir() or not workdir.exists(), f"the workdir {workdir} is not a folder")
     if leads := jax.process_index() == 0:
         workdir.mkdir(parents=True, exist_ok=True)
-    data = load_data(plan, plan.path)
-    training = load_data(plan, plan.train_path) if plan.train_path else None
+    data = load_data(plan)
+    training = load_data(plan, "data.train_") if plan.train_path else None
     options: dict[str, Any] = {"split": plan.split, "training": training, "seeds": plan.seeds}
     results = gaitjax.evaluate(
         plan.methods,
@@ -75,7 +83,9 @@ def run(config: ConfigDict, workdir: str | Path, plan: Plan | None = None) -> Re
     if not leads:
         return results
 
-    results.notes += describe_gaps(data)
+    results.notes += describe_source(data)
+    if training:
+        results.notes += [f"Training data: {line}" for line in describe_source(training)]
     versions = {name: metadata.version(name) for name in ("gaitjax", "jax", "jaxlib", "numpy")}
     about: dict[str, Any] = {
         "config": plan.resolved(),

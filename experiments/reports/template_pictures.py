@@ -13,7 +13,7 @@ from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.atomic import write_atomically
 from gaitjax.io.clips import decode
 from gaitjax.io.dataset import Dataset
-from gaitjax.io.load import open_clips
+from gaitjax.io.load import Reading, open_clips
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period
 
@@ -81,7 +81,7 @@ def contact_sheet(data: Dataset, images: np.ndarray, title: str) -> Figure:
     return figure
 
 
-def _sample_clips(data: Dataset, source: Path) -> dict[str, np.ndarray]:
+def _sample_clips(data: Dataset, source: Path, reading: Reading) -> dict[str, np.ndarray]:
     """Up to three views, front to side, of the first walk that the most cameras saw."""
     walks = list(zip(data.subject.tolist(), data.sequence.tolist(), strict=True))
     walk = max(dict.fromkeys(walks[:200]), key=walks[:200].count)
@@ -89,7 +89,7 @@ def _sample_clips(data: Dataset, source: Path) -> dict[str, np.ndarray]:
     if len(views) > 6:
         views = views[: len(views) // 2 + 1]
     views = [views[0], views[len(views) // 2], views[-1]]
-    with open_clips(source) as clips:
+    with open_clips(source, reading) as clips:
         return {
             f"{'/'.join(walk)}, {_view_name(label.view)}": aligned_frames(
                 decode(clip, PERIOD_SIZE), PERIOD_SIZE, "opengait"
@@ -99,7 +99,7 @@ def _sample_clips(data: Dataset, source: Path) -> dict[str, np.ndarray]:
         }
 
 
-def draw_all(data: Dataset, source: Path, folder: Path) -> list[Path]:
+def draw_all(data: Dataset, source: Path, reading: Reading, folder: Path) -> list[Path]:
     """Write every picture that `data`, read from `source`, allows."""
     figures = {"templates": contact_sheet(data, data.templates, f"Templates: {data.name}")}
     for name, images in data.features.items():
@@ -107,7 +107,9 @@ def draw_all(data: Dataset, source: Path, folder: Path) -> list[Path]:
             title = f"The {name} feature, channel {k + 1}: {data.name}"
             figures[f"{name}-{k + 1}"] = contact_sheet(data, images[:, k], title)
     if data.frames is not None and not data.segmenter and source.suffix.lower() != ".npz":
-        figures["period"] = period_figure(_sample_clips(data, source), f"Gait period: {data.name}")
+        figures["period"] = period_figure(
+            _sample_clips(data, source, reading), f"Gait period: {data.name}"
+        )
     files = {folder / f"{name}.png": figure for name, figure in figures.items()}
     with warnings.catch_warnings(), mpl.rc_context(_PLAIN_TEXT):
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -8,7 +8,7 @@ import numpy as np
 
 from gaitjax.gallery.records import Records
 from gaitjax.io.framing import mirror, reframe_all
-from gaitjax.io.layouts import ONE_CAMERA
+from gaitjax.io.labels import ONE_CAMERA
 
 _LEGS = 0.25  # of the height, from the floor
 # Of the share of the legs' area that two templates do not have in common. From one camera it is

@@ -15,10 +15,13 @@ from gaitjax.gallery.cameras import assign_cameras, is_unnamed
 from gaitjax.gallery.records import Person, Records
 from gaitjax.gallery.sources import Clip
 from gaitjax.io.dataset import Dataset, Preparation, Skip
+from gaitjax.io.exclusions import Exclusions
 from gaitjax.io.framing import reframe_all
-from gaitjax.io.layouts import ONE_CAMERA
+from gaitjax.io.labels import ONE_CAMERA
+from gaitjax.io.load import Reading
 from gaitjax.io.names import as_label
 from gaitjax.io.scratch import sweep
+from gaitjax.io.selectors import describe_reading
 from gaitjax.io.skips import describe
 
 
@@ -31,6 +34,7 @@ class Enrolment(NamedTuple):
     new_cameras: list[str]
     same_walks: list[tuple[str, str]]  # pairs of names under which one walk is enrolled
     advice: list[str]  # what the gallery can do now, and what would improve it
+    readings: list[str]  # how each tree was read
 
 
 def _located(gallery: str | os.PathLike[str]) -> Path:
@@ -44,6 +48,10 @@ def enroll(
     *,
     camera: str | None = None,
     cohort: bool = False,
+    layout: str | None = None,
+    exclude: str | Sequence[str] | None = None,
+    subjects: str = "*",
+    walks: str = "*",
     keep: Callable[[Dataset], np.ndarray] | None = None,
     segmenter: Callable | None = None,
 ) -> Enrolment:
@@ -59,13 +67,18 @@ def enroll(
         camera: The camera of all of `name`'s clips. By default it is read from their paths, or
             else is the gallery's camera that each clip resembles most, or a new one.
         cohort: These people only show how walks vary, and are never named.
-        keep: Picks the rows to enrol from each data set.
+        layout: What each level of a tree's folders is, as in `load_dataset`.
+        exclude: Globs of a tree's paths to leave out, likewise.
+        subjects: Which of its people to enrol, such as `"025..074"` or `"a*,bob"`.
+        walks: Which of its walks, such as `"nm-01..nm-04"`.
+        keep: Picks further among the rows of each data set.
         segmenter: Finds people in video or photographs, in place of background subtraction: a
             function from an RGB frame `[height, width, 3]` to a mask `[height, width]`.
 
     Returns:
         What was `added`, `repeated` and `skipped`, the `people` who are there now, the `names`
-        read, `new_cameras`, pairs of names with the `same_walks`, and `advice`.
+        read, `new_cameras`, pairs of names with the `same_walks`, `advice`, and in words
+        the `readings` of the trees.
 
     Raises:
         InputError: A clip or the gallery cannot be used. The file is then untouched.
@@ -88,16 +101,20 @@ def enroll(
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write to the folder {path.parent}")
 
+    reading = Reading(layout or "", Exclusions(exclude))
     if isinstance(source, Dataset):
+        reading.refuse("a data set has its labels already")
         sets = [source]
     elif name is None:
-        sets = [sources.load_tree(tree, settings, segmenter) for tree in sources.as_list(source)]
+        trees = sources.as_list(source)
+        reading = dataclasses.replace(reading, sole_source=len(trees) == 1)
+        sets = [sources.load_tree(tree, reading, settings, segmenter) for tree in trees]
+        reading.excluded.refuse_idle(skip for data in sets for skip in data.skipped)
     else:
-        sets = [
-            sources.load_person(
-                sources.as_list(source), as_label(name.strip()), settings, segmenter
-            )
-        ]
+        reading.refuse("with --name the sources are one person's clips")
+        sets = [sources.load_person(sources.as_list(source), as_label(name), settings, segmenter)]
+    readings = list(filter(None, map(describe_reading, sets)))
+    sets = sets if subjects == walks == "*" else sources.selected(sets, subjects, walks)
     sets = [data.take(keep(data)) for data in sets] if keep else sets
     for data in filter(len, sets):
         Records.check(data)
@@ -127,6 +144,7 @@ def enroll(
         [camera for camera in records.cameras if camera not in old.records.cameras],
         review.same_walks(new, records),
         review.advise(records) + review.mixed_segmenters(records),
+        readings,
     )
 
 
@@ -190,12 +208,16 @@ def remove_people(gallery: str | os.PathLike[str], names: str | Sequence[str]) -
     >>> folder.cleanup()
     """
     path = _located(gallery)
-    names = [as_label(name) for name in ([names] if isinstance(names, str) else names)]
     if not path.is_file():
         store.read(path)  # raises, before a lock is made beside a file that is not there
     with store.locked(path):
         records = store.read(path).records
-        if absent := set(names) - set(records.name.tolist()):
+        # Earlier releases kept the spaces around a folder's name.
+        stored = {as_label(name): name for name in sorted(records.name.tolist(), key=len)[::-1]}
+        stored |= {name: name for name in records.name.tolist()}
+        asked = [names] if isinstance(names, str) else names
+        names = [stored.get(name) or stored.get(as_label(name), name) for name in asked]
+        if absent := set(names) - stored.keys():
             raise InputError(f"{min(absent)!r} is not in {gallery}; nobody was removed")
         from gaitjax.gallery import fitting
 

@@ -1,6 +1,5 @@
 """Turn what a user names into templates: single clips, one person's folder, or a whole tree."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Sequence
@@ -11,16 +10,18 @@ import numpy as np
 from gaitjax.errors import InputError, require
 from gaitjax.gallery.records import check_templates
 from gaitjax.io import skips
-from gaitjax.io.clips import find_clips
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.framing import reframe_all
-from gaitjax.io.layouts import ONE_CAMERA, recognise
+from gaitjax.io.labels import ONE_CAMERA
+from gaitjax.io.layouts import public_label
 from gaitjax.io.listing import IMAGE, PICKLE, VIDEO, survey
-from gaitjax.io.load import load_clip, read_source
+from gaitjax.io.load import Reading, load_clip, read_source
 from gaitjax.io.names import as_label
 from gaitjax.io.pipeline import by_passes
+from gaitjax.io.selectors import select
 from gaitjax.io.shapes import shows_motion
 from gaitjax.io.template import Frames, Template, Trouble
+from gaitjax.io.tree import clips_of, path_of
 
 # A path to frames, a GEI image, an OpenGait file or a video; or a template [height, width].
 Clip = str | os.PathLike[str] | np.ndarray
@@ -61,24 +62,23 @@ def _clips_in(source: Clip) -> list[tuple[Clip, str]]:
     path = Path(source).expanduser().absolute()
     if not os.fspath(source) or not path.is_dir():
         return [(source, _camera_in_path(path, ()))]
-    listing = survey(path)
-    clips = find_clips(listing.folders, path.parts, listing.skipped)
-    found = [(path / clip.path(), clip.parts) for clip in clips] or [(path, ())]
+    clips = clips_of(survey(path), path)
+    found = [(path.joinpath(*path_of(clip)), clip.parts) for clip in clips] or [(path, ())]
     return [(clip, _camera_in_path(clip, parts)) for clip, parts in found]
 
 
 def _camera_in_path(clip: Path, parts: tuple[str, ...]) -> str:
     """The view in a public set's layout, or the second of `parts` if they are walk and camera."""
     for place in (clip, clip.parent / clip.stem, *[clip.parent] * clip.is_file()):
-        with contextlib.suppress(InputError):  # a lone path fits no layout but a public one
-            if label := recognise([()], place.parts).labels[0]:
-                return str(label.view)
+        if label := public_label(place.parts):
+            return camera_name(str(label.view))
     return camera_name(parts[1]) if len(parts) == 2 else ONE_CAMERA
 
 
 def camera_name(text: str) -> str:
     """As trees name cameras, where `090` is the view 90."""
-    return str(int(text)) if text.isdecimal() and len(text) <= 3 else as_label(text)
+    name = as_label(text)
+    return str(int(name)) if name.isdecimal() and len(name) <= 3 else name
 
 
 def load_person(
@@ -121,10 +121,20 @@ def only_walks(data: Dataset) -> Dataset:
     return dataclasses.replace(data.take(~idle), skipped=tuple(skipped.values()))
 
 
-def load_tree(source: Clip, settings: Preparation, segmenter: Callable | None) -> Dataset:
+def load_tree(
+    source: Clip, reading: Reading, settings: Preparation, segmenter: Callable | None
+) -> Dataset:
     """Several people's clips. Nothing is cached, since removal could not reach such a copy."""
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     require(path is None or str(source), "no such file or folder: ''")
     if path is None or (path.is_file() and path.name.lower().endswith(IMAGE + PICKLE + VIDEO)):
         raise InputError(f"{path or 'a template'} is one clip; say whose with --name")
-    return read_source(path, settings, Frames.PASSES, cached=False, segmenter=segmenter)
+    return read_source(path, reading, settings, Frames.PASSES, cached=False, segmenter=segmenter)
+
+
+def selected(sets: list[Dataset], subjects: str, walks: str) -> list[Dataset]:
+    """Their rows that both selectors pick. Each item must match in one of the `sets` at least."""
+    people = select(np.concatenate([data.subject for data in sets]), subjects, "--subjects")
+    chosen = people & select(np.concatenate([data.sequence for data in sets]), walks, "--walks")
+    masks = np.split(chosen, np.cumsum(list(map(len, sets))))
+    return [data.take(mask) for data, mask in zip(sets, masks, strict=False)]

@@ -152,7 +152,14 @@ def unpack(archive: Archive, allowed: int, scratch: Path) -> tuple[Listing, int]
         skipped.add(skips.EMPTY_FOLDER, "/".join(parts))
     mount = _mount_point(archive, {parts[0] if parts else "" for parts in (*files, *inner)})
     listed = [
-        Folder(mount + parts, list(spans), spool.name, np.array([*spans.values()]), archive.stamp)
+        Folder(
+            mount + parts,
+            list(spans),
+            spool.name,
+            np.array([*spans.values()]),
+            archive.stamp,
+            title="" if mount + parts else archive.file.name,
+        )
         for parts, spans in files.items()
     ]
     archives = [Archive(mount + parts, file, archive.stamp) for parts, file in inner.items()]

@@ -2,6 +2,7 @@
 
 import enum
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from gaitjax.errors import InputError
 from gaitjax.io import images, skips
 from gaitjax.io.dataset import Skip
 from gaitjax.io.frames import ImageSequence, check_length, spread
-from gaitjax.io.layouts import Parts, names_a_gei
+from gaitjax.io.labels import Parts
+from gaitjax.io.layouts import names_a_gei
 from gaitjax.io.listing import IMAGE, PICKLE, VIDEO, Folder, digest
 from gaitjax.io.pages import has_pages, only_page
 from gaitjax.io.pickles import decode_frames
@@ -39,9 +41,11 @@ class Clip(NamedTuple):
     segmenter: Callable[[np.ndarray], Any] | None = None  # the user's own, for footage
     paged: bool = False  # its frames or photographs are the pages of one file
 
+    def fills_a_folder(self) -> bool:
+        return self.kind in (Kind.FRAMES, Kind.PHOTOGRAPHS) and not self.paged
+
     def path(self) -> str:
-        in_folder = self.kind in (Kind.FRAMES, Kind.PHOTOGRAPHS) and not self.paged
-        return self.files.path(None if in_folder else 0)
+        return self.files.path(None if self.fills_a_folder() else 0)
 
     def sequence(self) -> ImageSequence:
         return ImageSequence(self.files, self.paged)
@@ -102,13 +106,13 @@ def photographs_error(example: str) -> InputError:
     )
 
 
-def _kind_of(clip: Clip, count: int) -> Kind | None:
+def _kind_of(clip: Clip, count: int, many_geis: bool = False) -> Kind | None:
     """What most of `count` of its images are. None if they are blank or unreadable."""
     try:
         frames = clip.sequence()
     except skips.Unusable:
         return None
-    may_be_geis = len(frames) <= _MOST_GEIS and not clip.paged
+    may_be_geis = (many_geis or len(frames) <= _MOST_GEIS) and not clip.paged
     kinds = []
     for page in frames.sample(count):
         levels = images.mask_levels(page)
@@ -157,7 +161,7 @@ def _image_clips(folders: list[Folder], skipped: skips.SkipCounts) -> list[Clip]
     return clips
 
 
-def _with_kinds(clips: list[Clip], source: Parts) -> list[Clip] | None:
+def _with_kinds(clips: list[Clip], source: Parts, many_geis: bool) -> list[Clip] | None:
     """The clips as masks or photographs, judged from a sample. None if the images are GEIs."""
     sample = [clips[index] for index in spread(len(clips), _JUDGED)]
     named = [
@@ -166,7 +170,7 @@ def _with_kinds(clips: list[Clip], source: Parts) -> list[Clip] | None:
     ]
     if 2 * sum(named) > len(sample):
         return None
-    kinds = [_kind_of(clip, max(_JUDGED // 2 // len(sample), 1)) for clip in sample]
+    kinds = [_kind_of(clip, max(_JUDGED // 2 // len(sample), 1), many_geis) for clip in sample]
     usual = _commonest(kinds) or Kind.FRAMES
     if usual is Kind.GEI:
         return None
@@ -187,9 +191,17 @@ def _named_by_folder(pickles: list[Folder]) -> bool:
     return not siblings or all(_file_parts(f, 0)[-1:] == f.parts[-1:] for f in pickles)
 
 
-def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) -> list[Clip]:
-    """The clips of the commonest kind of file. Previews and other strays go to `skipped`."""
+def find_clips(
+    folders: list[Folder], source: Parts, skipped: skips.SkipCounts, many_geis: bool = False
+) -> list[Clip]:
+    """The clips of the commonest kind of file. Previews and other strays go to `skipped`.
+
+    With `many_geis`, a folder's images may be GEIs however many they are.
+    """
     parents = {folder.parts[:depth] for folder in folders for depth in range(len(folder.parts))}
+    depths = Counter(len(folder.parts) for folder in folders if folder.parts not in parents)
+    usual_depth = max(depths, key=depths.__getitem__, default=0)
+    parents = {parts for parts in parents if len(parts) != usual_depth}  # those hold no previews
     pictures: list[Folder] = []
     pickles: list[Folder] = []
     videos: list[Folder] = []
@@ -214,7 +226,7 @@ def find_clips(folders: list[Folder], source: Parts, skipped: skips.SkipCounts) 
         return [Clip(Kind.VIDEO, _file_parts(video, 0), video) for video in videos]
     if (
         chosen is pictures
-        and (clips := _with_kinds(_image_clips(pictures, skipped), source)) is not None
+        and (clips := _with_kinds(_image_clips(pictures, skipped), source, many_geis)) is not None
     ):
         return clips
     if chosen is pickles and _named_by_folder(pickles):

@@ -77,6 +77,7 @@ class Dataset:
         frequency: `[n, 3, height, width]`, if it was asked for.
         other_features: Likewise, by name.
         segmenter: What found the walkers; empty if the source held masks.
+        layout: How its folders were read, such as `"{subject}/{walk}"` or `"CASIA-B"`.
     """
 
     templates: np.ndarray
@@ -93,6 +94,7 @@ class Dataset:
     frequency: np.ndarray | None = None
     other_features: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     segmenter: str = ""
+    layout: str = ""
 
     @property
     def features(self) -> dict[str, np.ndarray]:

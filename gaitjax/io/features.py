@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from gaitjax.errors import InputError
-from gaitjax.io.dataset import Dataset, UsualSplit
-from gaitjax.io.layouts import ONE_CAMERA, label_rows, own_name
+from gaitjax.io.dataset import Dataset
+from gaitjax.io.labels import ONE_CAMERA, label_rows, own_name, own_split
 from gaitjax.io.names import as_label
 
-_CASIA_B_GALLERY = {"nm-01", "nm-02", "nm-03", "nm-04"}
 _NAMES = {
     "features": ("features", "templates", "x"),
     "subject": ("subject", "subjects", "labels", "label", "y"),
@@ -95,5 +94,5 @@ def read_features(arrays: Mapping[str, np.ndarray], path: Path) -> Dataset:
         )
     subject, sequence, condition, view = map(np.array, zip(*labels, strict=True))
     condition = np.array(text.get("condition", condition))
-    protocol = UsualSplit("nm-01..nm-04" * (set(walks) > _CASIA_B_GALLERY))
+    protocol = own_split(walks)
     return Dataset(templates, subject, sequence, condition, view, own_name(path.name), protocol)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gaitjax.errors import InputError
 from gaitjax.io import skips
+from gaitjax.io.exclusions import Exclusions
 from gaitjax.io.names import is_litter
 
 IMAGE = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".pbm", ".ppm", ".webp")
@@ -31,9 +32,13 @@ class Folder(NamedTuple):
     location: str  # the folder on disk, or the file that holds an archive's unpacked members
     spans: np.ndarray | None  # [files, 2] offset and size within that file
     stamp: str  # changes whenever a file does
+    title: str = ""  # what messages call it, where its path would not do
+    heap: str = ""  # if the folder holds the frames of several clips, the name of this one
 
     def path(self, index: int | None = None) -> str:
-        return "/".join(self.parts if index is None else (*self.parts, self.names[index])) or "."
+        if index is None:
+            return self.title or "/".join(self.parts)
+        return "/".join((*self.parts, self.names[index]))
 
     def take(self, indices: list[int]) -> "Folder":
         spans = None if self.spans is None else self.spans[indices]
@@ -92,7 +97,10 @@ def _identity(status: os.stat_result) -> tuple[int, int, int]:
 def _walk(
     folder: Path, parts: tuple[str, ...] = (), above: frozenset[Path] = frozenset()
 ) -> Iterator[tuple[Path, tuple[str, ...], list[os.DirEntry[str]]]]:
-    """Every folder with its entries. Links are followed, but not round in a circle."""
+    """Every folder with its entries, of which the caller may remove those to pass over.
+
+    Links are followed, but not round in a circle.
+    """
     if folder in above:
         return
     with os.scandir(folder) as scan:
@@ -104,21 +112,29 @@ def _walk(
             yield from _walk(child, (*parts, entry.name), above | {folder})
 
 
-def survey(source: Path) -> Listing:
+def survey(source: Path, excluded: Exclusions | None = None) -> Listing:
     """What a folder holds, without opening any file. A single file stands for itself."""
     listing = Listing([], [], skips.SkipCounts())
     if not source.is_dir():
         stamp = digest(_identity(source.stat()))
         if source.name.lower().endswith(IMAGE + PICKLE + VIDEO):
             check_file_size(source.stat().st_size, str(source), source.suffix.lower() in VIDEO)
-            listing.folders.append(Folder((), [source.name], str(source.parent), None, stamp))
+            listing.folders.append(
+                Folder((), [source.name], str(source.parent), None, stamp, source.name)
+            )
         else:
             listing.archives.append(Archive((), source, stamp))
         return listing
 
     for folder, parts, entries in _walk(source.resolve()):
         if not entries:
-            listing.skipped.add(skips.EMPTY_FOLDER, "/".join(parts) or ".")
+            listing.skipped.add(skips.EMPTY_FOLDER, "/".join(parts) or source.name)
+        if excluded and excluded.globs:
+            entries[:] = [
+                entry
+                for entry in entries
+                if not excluded.drop((*parts, entry.name), listing.skipped, checked=len(parts))
+            ]
         files = {}
         for entry in entries:
             name = entry.name.lower()
@@ -131,5 +147,27 @@ def survey(source: Path) -> Listing:
             elif not entry.is_dir() and not name.endswith(".npz"):  # our output may lie here
                 listing.skipped.add(skips.OTHER_FILE, "/".join((*parts, entry.name)))
         if files:
-            listing.folders.append(Folder(parts, list(files), str(folder), None, digest(files)))
+            title = "" if parts else source.name
+            listing.folders.append(
+                Folder(parts, list(files), str(folder), None, digest(files), title)
+            )
     return listing
+
+
+def without(excluded: Exclusions, listing: Listing) -> Listing:
+    """What is left of an archive's listing."""
+    if not excluded.globs:
+        return listing
+    skipped, folders = listing.skipped, []
+    for folder in listing.folders:
+        if not excluded.drop(folder.parts, skipped):
+            kept = folder.take(
+                [
+                    index
+                    for index, name in enumerate(folder.names)
+                    if not excluded.drop((*folder.parts, name), skipped, len(folder.parts))
+                ]
+            )
+            folders += [kept._replace(stamp=digest(kept.stamp, kept.names))] * bool(kept.names)
+    archives = [inner for inner in listing.archives if not excluded.drop(inner.parts, skipped)]
+    return Listing(folders, archives, skipped)

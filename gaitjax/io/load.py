@@ -1,23 +1,27 @@
 """Read a whole data set, or one clip, from any supported source."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaitjax.errors import InputError
+from gaitjax.errors import InputError, require
 from gaitjax.io import cache, pipeline
-from gaitjax.io.clips import Clip, Kind, decode, find_clips
+from gaitjax.io.clips import Clip, Kind, decode
 from gaitjax.io.dataset import Dataset, Preparation
+from gaitjax.io.exclusions import Exclusions
 from gaitjax.io.features import read_features
 from gaitjax.io.journal import Journal
-from gaitjax.io.layouts import Label
+from gaitjax.io.labels import Label
+from gaitjax.io.layouts import parse_layout
 from gaitjax.io.listing import ARCHIVE, IMAGE, PICKLE, VIDEO, Listing, digest, digest_code, survey
 from gaitjax.io.npz import open_npz
 from gaitjax.io.prepared import METADATA, read_prepared, save_dataset
 from gaitjax.io.scratch import scratch_folder
 from gaitjax.io.skips import SkipCounts
 from gaitjax.io.template import Frames, Template
+from gaitjax.io.tree import Tree, clips_of, label_clips
 from gaitjax.io.workers import Workers
 
 if TYPE_CHECKING:
@@ -25,6 +29,23 @@ if TYPE_CHECKING:
 
 _DEFAULTS = Preparation()
 _MOST_LANDMARKS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """Which of a source's paths count, and what their levels mean. See `load_dataset`."""
+
+    layout: str = ""
+    excluded: Exclusions = dataclasses.field(default_factory=Exclusions)
+    sole_source: bool = True  # of several, each may lack what a glob matches
+
+    def __post_init__(self) -> None:
+        parse_layout(self.layout)
+
+    def refuse(self, why: str) -> None:
+        """For a source without a tree of people."""
+        given = self.layout or self.excluded.globs
+        require(not given, f"--layout and --exclude read the folders of a tree, and {why}")
 
 
 @contextlib.contextmanager
@@ -76,6 +97,7 @@ def _load_npz(source: Path, settings: Preparation) -> Dataset:
 def _build(
     listing: Listing,
     source: Path,
+    reading: Reading,
     settings: Preparation,
     use: Frames | None,
     workers: Workers,
@@ -83,25 +105,37 @@ def _build(
     progress: bool,
     segmenter: Callable | None = None,
 ) -> Dataset:
-    with _unpacked(listing, workers, progress):
+    with _opened(listing, source, reading, workers, progress) as tree:
         return pipeline.build_dataset(
-            listing, source, settings, use, workers, journal, progress, segmenter
+            tree, listing.skipped, source, settings, use, workers, journal, progress, segmenter
         )
 
 
 @contextlib.contextmanager
-def _unpacked(listing: Listing, workers: Workers, progress: bool) -> Iterator[None]:
+def _opened(
+    listing: Listing, source: Path, reading: Reading, workers: Workers, progress: bool
+) -> Iterator[Tree]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(scratch_folder()) if listing.archives else None
         stack.enter_context(workers)
         if folder:
-            pipeline.unpack_all(listing, folder, workers, progress)
-        yield
+            pipeline.unpack_all(listing, folder, reading.excluded, workers, progress)
+        if reading.sole_source:
+            reading.excluded.refuse_idle(listing.skipped.values())
+        clips = _some_clips(listing, source, reading.layout)
+        yield label_clips(clips, source, reading.layout, listing.skipped)
+
+
+def _some_clips(listing: Listing, source: Path, layout: str = "") -> list[Clip]:
+    if clips := clips_of(listing, source, layout):
+        return clips
+    raise pipeline.nothing_usable(source, listing.skipped)
 
 
 def _load_cached(
     listing: Listing,
     source: Path,
+    reading: Reading,
     settings: Preparation,
     use: Frames | None,
     workers: Workers,
@@ -110,12 +144,13 @@ def _load_cached(
     package = Path(__file__).parents[1]
     code = digest_code(package / "io", package / "silhouettes")
     with cache.entry(digest(source, settings, use), _landmarks(listing, source)) as home:
-        result, journal = home / f"{digest(code, listing.stamp())}.npz", home / f"clips-{code}"
+        key = digest(code, listing.stamp(), reading.layout, reading.excluded.globs)
+        result, journal = home / f"{key}.npz", home / f"clips-{code}"
         if result.exists():
             with contextlib.suppress(InputError):  # a damaged copy is made again
                 return _load_npz(result, settings)
         cache.clear(home, keep=journal)
-        data = _build(listing, source, settings, use, workers, Journal(journal), progress)
+        data = _build(listing, source, reading, settings, use, workers, Journal(journal), progress)
         save_dataset(data, result, durable=False)
     return data
 
@@ -132,6 +167,8 @@ def _landmarks(listing: Listing, source: Path) -> list[Path]:
 def load_dataset(
     path: str | Path,
     *,
+    layout: str | None = None,
+    exclude: str | Collection[str] | None = None,
     size: int = _DEFAULTS.size,
     alignment: str = _DEFAULTS.alignment,
     whole_cycles: bool = _DEFAULTS.whole_cycles,
@@ -149,6 +186,10 @@ def load_dataset(
         path: A folder or archive of videos, photographs, silhouettes, GEIs or OpenGait files, in a
             public set's layout or as `person/walk[/camera]`; a prepared file; or an .npz of
             features and labels.
+        layout: What each level of folders is, such as `"{view}/{subject}"`: one of `{subject}`,
+            `{walk}`, `{view}`, `{condition}` and `*` for each. Or the name of a public set. By
+            default the paths tell, and a tree that can be read in two ways is refused.
+        exclude: Globs of the paths below `path` to leave out, such as `"old"` or `"*/bg-*"`.
         size: Height and width of the templates. An .npz keeps the size it has.
         alignment: `"opengait"`, `"height"` or `"stretch"`; see `gaitjax.silhouettes.align`.
         whole_cycles: Average over whole gait cycles, as the paper does, and not all frames.
@@ -184,11 +225,13 @@ def load_dataset(
         [*features, *["frequency"] * frequency]
     )
     use = None if every_frame is None else Frames.EVERY if every_frame else Frames.WALKING
-    return read_source(path, settings, use, cache, workers, progress, segmenter)
+    reading = Reading(layout or "", Exclusions(exclude))
+    return read_source(path, reading, settings, use, cache, workers, progress, segmenter)
 
 
 def read_source(
     path: str | Path,
+    reading: Reading,
     settings: Preparation,
     use: Frames | None,
     cached: bool,
@@ -202,20 +245,25 @@ def read_source(
         raise InputError(f"workers must be at least 1, not {workers}")
     with _reading(path, (*ARCHIVE, ".npz")) as source:
         if source.is_file() and source.suffix.lower() == ".npz":
+            if reading.sole_source:
+                reading.refuse(f"{path} has its labels already")
             return _load_npz(source, settings)
-        listing, pool = survey(source), Workers(workers)
+        listing, pool = survey(source, reading.excluded), Workers(workers)
         if cached and segmenter is None:  # whose code the cache could not watch
-            return _load_cached(listing, source, settings, use, pool, progress)
-        return _build(listing, source, settings, use, pool, None, progress, segmenter)
+            return _load_cached(listing, source, reading, settings, use, pool, progress)
+        return _build(listing, source, reading, settings, use, pool, None, progress, segmenter)
 
 
 @contextlib.contextmanager
-def open_clips(path: str | Path) -> Iterator[list[tuple[Label, Clip]]]:
+def open_clips(
+    path: str | Path, reading: Reading | None = None
+) -> Iterator[list[tuple[Label, Clip]]]:
     """Yield a source's labelled clips, for callers that want its frames and not its templates."""
+    reading = reading or Reading()
     with _reading(path, ARCHIVE) as source:
-        listing = survey(source)
-        with _unpacked(listing, Workers(), progress=False):
-            yield pipeline.label_clips(listing, source)[1]
+        listing = survey(source, reading.excluded)
+        with _opened(listing, source, reading, Workers(), progress=False) as tree:
+            yield tree.rows
 
 
 def load_clip(
@@ -267,13 +315,11 @@ def load_clip(
 def _one_clip(path: str | Path, segmenter: Callable | None) -> Iterator[tuple[Clip, SkipCounts]]:
     with _reading(path, IMAGE + PICKLE + VIDEO) as source:
         listing = survey(source)
-        clips = find_clips(listing.folders, source.parts, listing.skipped)
+        clips = _some_clips(listing, source)
         if len(clips) > 1:
             raise InputError(
                 f"{path} holds {len(clips)} clips, such as {clips[0].path()!r}; give one of them"
             )
-        if not clips:
-            raise pipeline.nothing_usable(source, listing.skipped)
         yield clips[0]._replace(segmenter=segmenter), listing.skipped
 
 

@@ -16,8 +16,9 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 
 
 def as_label(name: str) -> str:
-    """A name that can be printed, and that is the same whether macOS or Linux stored it."""
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    """A name without spaces around it, and the same whether macOS or Linux stored it."""
+    text = name.encode(errors="backslashreplace").decode()
+    return unicodedata.normalize("NFC", text.strip() or text)
 
 
 def printable(text: str) -> str:

@@ -14,15 +14,16 @@ import numpy as np
 
 from gaitjax.errors import InputError
 from gaitjax.io import archives, skips
-from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, find_clips, photographs_error
+from gaitjax.io.clips import Clip, Decoded, Kind, decode_all, photographs_error
 from gaitjax.io.dataset import Dataset, Preparation, Skip
+from gaitjax.io.exclusions import Exclusions
 from gaitjax.io.features import matlab_hint
 from gaitjax.io.journal import Journal
-from gaitjax.io.layouts import Label, Labelling, recognise
-from gaitjax.io.listing import Listing
-from gaitjax.io.names import natural_key
+from gaitjax.io.labels import Label
+from gaitjax.io.listing import Listing, digest, without
 from gaitjax.io.progress import Bar
 from gaitjax.io.template import Frames, Outcome, Template, Trouble
+from gaitjax.io.tree import Tree
 from gaitjax.io.workers import Workers, stream
 
 _WORTH_PROCESSES = 3000  # files; fewer are decoded sooner than processes start
@@ -47,7 +48,9 @@ def _bar(description: str, total: int, unit: str, progress: bool) -> Bar:
     )
 
 
-def unpack_all(listing: Listing, scratch: Path, workers: Workers, progress: bool) -> None:
+def unpack_all(
+    listing: Listing, scratch: Path, excluded: Exclusions, workers: Workers, progress: bool
+) -> None:
     """Replace the listing's archives by what they hold."""
     pending, remaining = listing.archives[:], None
     for depth in itertools.count(1):
@@ -66,7 +69,8 @@ def unpack_all(listing: Listing, scratch: Path, workers: Workers, progress: bool
         unpack = functools.partial(archives.unpack, scratch=scratch)
         pending = []
         with _bar("Unpacking", len(jobs), " archives", progress) as bar:
-            for inner, unpacked in stream(executor, unpack, jobs, 2 * workers.count):
+            for whole, unpacked in stream(executor, unpack, jobs, 2 * workers.count):
+                inner = without(excluded, whole)
                 listing.folders.extend(inner.folders)
                 listing.skipped.merge(inner.skipped.values())
                 pending += inner.archives
@@ -145,7 +149,7 @@ def _outcomes(
     if journal is None or clips[0].kind is Kind.GEI:  # those are read faster than a journal is
         yield from _compute(clips, settings, use, workers)
         return
-    stamps = [clip.stamp() for clip in clips]
+    stamps = [digest(clip.stamp(), use) for clip in clips]
     journal.keep_only(stamps)
     done = [journal.read(stamp) is not None for stamp in stamps]
     todo = [clip for clip, finished in zip(clips, done, strict=True) if not finished]
@@ -156,22 +160,6 @@ def _outcomes(
                 outcome = next(computed)
                 journal.write(stamp, outcome)
             yield outcome
-
-
-def label_clips(listing: Listing, source: Path) -> tuple[Labelling, list[tuple[Label, Clip]]]:
-    """The layout of an unpacked listing, and its clips in natural order."""
-    clips = find_clips(listing.folders, source.parts, listing.skipped)
-    if not clips:
-        raise nothing_usable(source, listing.skipped)
-    layout = recognise([clip.parts for clip in clips], source.parts)
-    rows = []
-    for label, clip in zip(layout.labels, clips, strict=True):
-        if label is None:
-            listing.skipped.add(skips.STRAY, clip.path(), len(clip.files.names))
-        else:
-            rows.append((label, clip))
-    key = functools.cache(natural_key)
-    return layout, sorted(rows, key=lambda row: [key(str(field)) for field in row[0]])
 
 
 def nothing_usable(source: Path, skipped: skips.SkipCounts) -> InputError:
@@ -186,7 +174,8 @@ def nothing_usable(source: Path, skipped: skips.SkipCounts) -> InputError:
 
 
 def build_dataset(
-    listing: Listing,
+    tree: Tree,
+    skipped: skips.SkipCounts,
     source: Path,
     settings: Preparation,
     use: Frames | None,
@@ -195,10 +184,10 @@ def build_dataset(
     progress: bool,
     segmenter: Callable | None = None,
 ) -> Dataset:
-    """Make every clip of an unpacked listing into a row, or each of its passes into one."""
-    layout, rows = label_clips(listing, source)
+    """Make every clip of a tree into a row, or each of its passes into one."""
+    layout, rows = tree.labelling, tree.contested_first()
     use = use or (Frames.EVERY if layout.public else Frames.WALKING)
-    clips, skipped = [clip._replace(segmenter=segmenter) for _, clip in rows], listing.skipped
+    clips = [clip._replace(segmenter=segmenter) for _, clip in rows]
     from_frames = clips[0].kind is not Kind.GEI
     if not from_frames:
         check_ready_geis(settings, source)
@@ -222,10 +211,7 @@ def build_dataset(
                 )
             elif kept and kept[-1][0] == label:
                 if not np.array_equal(templates[len(kept) - 1], template.gei):
-                    raise InputError(
-                        f"{kept[-1][1].path()!r} and {clip.path()!r} differ, but both are subject "
-                        f"{label.subject!r}, walk {label.sequence!r}, view {label.view!r}"
-                    )
+                    raise tree.conflict(label, kept[-1][1], clip)
                 skipped.add(skips.COPY, clip.path())
             else:
                 templates[len(kept)], segmented_by = (
@@ -258,7 +244,11 @@ def build_dataset(
         frames=np.array(frames) if from_frames else None,
         period=np.array(periods, np.float32) if from_frames else None,
         segmenter=segmented_by,
+        layout=layout.layout,
     ).with_features({name: images[: len(kept)] for name, images in features.items()})
+    if tree.contested():
+        order = tree.natural_order(labels)
+        data, passes = data.take(np.array(order)), passes and [passes[row] for row in order]
     return by_passes(data, passes)
 
 

@@ -39,6 +39,7 @@ def save_dataset(data: Dataset, path: str | Path, *, durable: bool = True) -> No
         "protocol": data.protocol._asdict(),
         "preparation": data.preparation and data.preparation.as_json(),
         "segmenter": data.segmenter,
+        "layout": data.layout,
         "skipped": [skip._asdict() for skip in data.skipped],
     }
     arrays: dict[str, Any] = {k: v for k, v in vars(data).items() if isinstance(v, np.ndarray)}
@@ -64,6 +65,7 @@ def read_prepared(arrays: Mapping[str, np.ndarray], path: Path, wanted: Collecti
             preparation=preparation and preparation.keeping(features),
             skipped=tuple(Skip(**skip) for skip in metadata["skipped"]),
             segmenter=metadata.get("segmenter", ""),
+            layout=metadata.get("layout", ""),
             **columns,
         ).with_features(features)
     except TypeError as error:

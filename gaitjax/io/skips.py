@@ -17,6 +17,12 @@ STRAY = "files outside the layout"
 NO_WALKER = "clips with no usable frame"
 NO_WALKING = "frames of entering, leaving, standing or turning, or with a misshapen figure"
 COPY = "second copies of a recording"
+OTHER_FORM = "OpenGait files that hold a walk in another form than its best silhouettes"
+UNLABELLED = "probes whose walker is not named"
+
+
+def excluded(glob: str) -> str:
+    return f"paths excluded by {glob!r}"
 
 
 def no_walk(trouble: Trouble) -> str:
