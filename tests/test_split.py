@@ -4,9 +4,11 @@ import json
 import numpy as np
 import pytest
 
-from gaitjax import InputError, load_dataset, split_dataset
+from gaitjax import InputError, evaluate, load_dataset, methods, split_dataset
+from gaitjax.io import selectors
 from gaitjax.io.dataset import UsualSplit
 from gaitjax.io.selectors import select
+from gaitjax.protocols import PROTOCOLS
 
 
 def test_grids_hold_the_rows_that_their_axes_name(noisy_people):
@@ -56,6 +58,8 @@ def test_selectors():
     assert labels[select(labels, "walk2..walk10, b*")].tolist() == ["walk2", "walk10", "bag"]
     assert labels[select(labels, "[a]")].tolist() == ["[a]"]
     assert select(np.array(["Zoë", "x"]), " Zoe\u0308", "--who").tolist() == [True, False]
+    assert select(np.array(["Zoe\u0308 ", "Li, Bo"]), "Zoë", "--who").tolist() == [True, False]
+    assert select(np.array(["Li", "Li, Bo"]), "Li, Bo", "--who").tolist() == [False, True]
     with pytest.raises(InputError, match="--who: 'Bag' matches nothing"):
         select(labels, "bag,Bag", "--who")
 
@@ -100,10 +104,48 @@ def test_without_a_protocol_each_persons_first_walks_are_the_gallery(noisy_peopl
     assert split.notes == ["Each person's first walks are enrolled: 'bg-01', 'nm-01', 'nm-02'."]
 
 
-def test_probes_of_somebody_unenrolled_are_left_out_and_counted(noisy_people):
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_probes_of_somebody_unenrolled_count_as_misses(noisy_people, protocol):
     data = noisy_people.take((noisy_people.subject != "002") | (noisy_people.sequence == "nm-04"))
-    split = split_dataset(data)
-    assert "002" not in split.subjects and split.notes[0].startswith("3 probes are left out")
+    results = evaluate({"m": methods.from_features(lambda x: x)}, data, protocol)
+    assert (
+        results.notes[0].startswith("3 probes count as misses")
+        and "6 people" in results.description
+    )
+    theirs = results.scores["walk_subject"] == "002"
+    ranks = np.append(*(results.scores[key][theirs] for key in ("m_ranks", "m_fused_ranks")))
+    assert set(ranks[ranks > 0]) == {8}
+    if protocol == "same_view":
+        assert results.rows[0]["rank1"] == pytest.approx(100 * 6 / 7)
+        assert np.isinf(results.scores["m"][:, 0, 1]).all()
+
+
+@pytest.mark.parametrize("key", ["PROBE_SET", "GALLERY_SET"])
+def test_a_partition_that_lists_clips(noisy_people, tmp_path, key):
+    file, people = tmp_path / "partition.json", {"TRAIN_SET": [], "TEST_SET": ["001", "002"]}
+    clips = ["001-nm-02-045", "002-nm-01-000", "002-nm-09-000"]
+    file.write_text(json.dumps(people | {key: clips}))
+    split = split_dataset(noisy_people, partition=str(file))
+    listed, others = (split.probe_rows, split.gallery_rows)[:: 1 if key == "PROBE_SET" else -1]
+    assert split.labels("sequence", listed).tolist() == ["nm-02", "nm-01"]
+    assert split.labels("view", listed).tolist() == [45, 0] and (others >= 0).sum() == 28
+    assert split.notes[0].endswith("not among the tested: '002-nm-09-000'.")
+    for lists, cause in (
+        ({key: ["001/nm-02/045"]}, "names no clip"),
+        ({"PROBE_SET": clips, "GALLERY_SET": clips}, "in both"),
+    ):
+        file.write_text(json.dumps(people | lists))
+        with pytest.raises(InputError, match=cause):
+            split_dataset(noisy_people, partition=str(file))
+
+
+@pytest.mark.parametrize("item", ["{0}", "{0}..{0}"])
+def test_a_long_selector_does_not_compare_every_item_with_every_name(monkeypatch, item):
+    names, calls = np.char.mod("%05d", np.arange(1000)), []
+    key = selectors.natural_key
+    monkeypatch.setattr(selectors, "natural_key", lambda name: calls.append(name) or key(name))
+    chosen = select(names, ",".join(map(item.format, names[::2])), "--who")
+    assert chosen.tolist() == [True, False] * 500 and len(calls) < 20 * len(names)
 
 
 @pytest.mark.parametrize(

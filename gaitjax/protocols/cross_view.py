@@ -72,7 +72,7 @@ def _cells(ranks: np.ndarray, split: Split) -> list[Record]:
 
 def _other_means(ranks: np.ndarray, split: Split, walks: np.ndarray) -> Record:
     def mean(cells: np.ndarray, rank: int = 1) -> float | None:
-        values = _shares(ranks[walks], rank)[cells]
+        values = _shares(ranks[walks], min(rank, len(split.subjects)))[cells]
         return float(np.nanmean(values)) if np.isfinite(values).any() else None
 
     views, same = np.array(split.views), np.eye(len(split.views), dtype=bool)

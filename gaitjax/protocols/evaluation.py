@@ -11,8 +11,8 @@ from gaitjax.io.dataset import Dataset
 from gaitjax.method import Method
 from gaitjax.protocols import PROTOCOLS, summary
 from gaitjax.protocols.identity import digest
-from gaitjax.protocols.results import Results, over_seeds
-from gaitjax.protocols.split import Split, lacking, split_dataset
+from gaitjax.protocols.results import Results, over_galleries, over_seeds
+from gaitjax.protocols.split import Split, lacking, splits_of
 from gaitjax.protocols.tally import Protocol
 from gaitjax.protocols.trial import Shared, Trial
 from gaitjax.protocols.work import Work
@@ -96,8 +96,10 @@ def evaluate(
     work, shared, runs = Work(folder), Shared(), {}
     for number, seed in enumerate(seeds):
         drawn = {"seed": selection["seed"] + number} if selection.get("seed", -1) >= 0 else {}
-        chosen = split_dataset(data, training, **selection | drawn)
-        runs[seed] = _one_seed(variants, chosen, protocol, rules, seed, work, shared)
+        splits = splits_of(data, training, **selection | drawn)
+        runs[seed] = over_galleries(
+            [_one_split(variants, one, protocol, rules, seed, work, shared) for one in splits]
+        )
     results = over_seeds(runs)
     if work.resumed:
         results.notes.append(f"Resumed: {work.resumed} finished pieces were read back.")
@@ -146,7 +148,7 @@ def _usable(variants: dict[str, Variant], split: Split, notes: list[str]) -> dic
     return usable
 
 
-def _one_seed(
+def _one_split(
     variants: dict[str, Variant],
     split: Split,
     name_of_protocol: str,

@@ -31,14 +31,14 @@ class OpenSet(Protocol):
         require(self.gallery_sizes, "gallery_sizes must list some numbers of people")
 
     def _sizes(self, split: Split) -> list[int]:
-        most = max(len(split.subjects) // 2, _FEWEST)
+        most = max(len(split.enrolled) // 2, _FEWEST)
         return list(dict.fromkeys(min(size, most) for size in self.gallery_sizes))
 
     def describe(self, split: Split) -> str:
         require(
-            len(split.subjects) > _FEWEST,
+            len(split.enrolled) > _FEWEST,
             f"open_set needs {_FEWEST + 1} test subjects, to enrol {_FEWEST} and keep a stranger, "
-            f"and has {len(split.subjects)}",
+            f"and has {len(split.enrolled)}",
         )
         return (
             f"Each group of {' or '.join(map(str, self._sizes(split)))} is enrolled in turn, and "
@@ -47,7 +47,7 @@ class OpenSet(Protocol):
         )
 
     def measure(self, trial: Trial) -> Measured:
-        split, people = trial.split, np.arange(len(trial.split.subjects))
+        split, people = trial.split, trial.split.enrolled
         groups = [
             group
             for size in self._sizes(split)
@@ -65,7 +65,9 @@ class OpenSet(Protocol):
 
         def tallies(galleries: list[int], **more: str) -> list[Tally]:
             labels = {"enrolled": len(groups[galleries[0]]), **more}
-            return _tallies(ranks[..., galleries], named[..., galleries], len(people), labels)
+            return _tallies(
+                ranks[..., galleries], named[..., galleries], len(split.subjects), labels
+            )
 
         def rows(some: list[Tally]) -> list[Record]:
             return _rows(

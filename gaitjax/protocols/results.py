@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gaitjax.io.names import printable
+from gaitjax.protocols.summary import joined_scores
 from gaitjax.protocols.tables import FIGURES, as_text, tables
 from gaitjax.protocols.tally import Record
 
@@ -51,6 +52,26 @@ class Results:
         return "\n\n".join(
             [textwrap.fill(printable(self.description), 100, break_on_hyphens=False), *shown, notes]
         ).strip()
+
+
+def over_galleries(parts: list[Results]) -> Results:
+    """As one, where each condition had a gallery of its own. Models are those of the first."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    kinds = dict.fromkeys(kind for part in parts for kind in part.records)
+    records = {k: [r for part in parts for r in part.records.get(k, [])] for k in kinds}
+    return dataclasses.replace(
+        first,
+        description=" ".join(
+            f"For {', '.join(dict.fromkeys(part.scores['walk_condition']))}: {part.description}"
+            for part in parts
+        ),
+        rows=[row for part in parts for row in part.rows],
+        records=records | {"methods": first.records["methods"]},
+        scores=joined_scores([part.scores for part in parts]),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
 
 
 def over_seeds(runs: dict[int, Results]) -> Results:

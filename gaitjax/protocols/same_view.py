@@ -91,7 +91,7 @@ class SameView(Fusing):
             np.column_stack([single, fused])[..., None],
             tallies,
             {"per_camera": _by_camera(single, split), "cms": curves},
-            errors=np.where(split.seen[..., None], match["errors"], np.nan),
+            errors=np.where(split.seen[..., None], trial.widened(match["errors"], members), np.nan),
             unconverged=unconverged(match, split.seen),
         )
 

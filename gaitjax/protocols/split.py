@@ -7,10 +7,11 @@ import numpy as np
 
 from gaitjax.errors import require
 from gaitjax.io.dataset import Dataset
-from gaitjax.io.public_sets import PUBLIC_SETS
+from gaitjax.io.labels import ONE_CAMERA
+from gaitjax.io.public_sets import PUBLIC_SETS, rules_of
 from gaitjax.io.selectors import in_order, select, some
 from gaitjax.method import Grid, View
-from gaitjax.protocols.selection import Selection, choose_rows
+from gaitjax.protocols.selection import Roles, Selection, choose_rows, untested_rows
 
 
 class Split(NamedTuple):
@@ -18,7 +19,8 @@ class Split(NamedTuple):
 
     Args:
         data: The data set that is tested.
-        subjects: The enrolled people, in the order of every `subjects` axis.
+        subjects: The tested people, in the order of every `subjects` axis. One who has probes
+            but no gallery walk is not `enrolled`, and has only holes in the gallery.
         views: The cameras, in the order of every `views` or `cameras` axis.
         truth: `[walks]`, each probe walk's index in `subjects`.
         sequence: `[walks]`, the name of each probe walk.
@@ -65,10 +67,17 @@ class Split(NamedTuple):
         return self.probe_rows >= 0
 
     @property
+    def enrolled(self) -> np.ndarray:
+        """The indices of the `subjects` who have a gallery walk."""
+        return np.flatnonzero((self.gallery_rows >= 0).any(axis=(1, 2)))
+
+    @property
     def conditions(self) -> list[str]:
         """The probes' conditions, those that the gallery has too coming first."""
         enrolled = set(self.labels("condition", self.gallery_rows).tolist())
-        return sorted(set(self.condition.tolist()), key=lambda name: (name not in enrolled, name))
+        names = sorted(set(self.condition.tolist()), key=lambda name: (name not in enrolled, name))
+        usual = [case.name for case in rules_of(self.data.name).cases if case.name in names]
+        return usual if len(usual) == len(names) else names
 
     def labels(self, column: str, rows: np.ndarray) -> np.ndarray:
         return getattr(self.data, column)[rows[rows >= 0]]
@@ -80,7 +89,8 @@ class Split(NamedTuple):
         data, rows, views = self.data, self.gallery_rows, self.views
         if role == "training":
             data, chosen = self.training_data, self.training_rows
-            rows, views = _by_subject_and_view(data, chosen, in_order(data.view[chosen]))
+            axes = in_order(data.subject[chosen]), in_order(_view_of_rows(data)[chosen])
+            rows, views = _by_subject_and_view(data, chosen, *axes), tuple(axes[1].tolist())
         names, sequence = np.unique(data.sequence, return_inverse=True)
         usual = arrange(np.isin(data.condition, self.labels("condition", self.gallery_rows)), rows)
         # Another data set may call its conditions otherwise.
@@ -111,30 +121,53 @@ def split_dataset(data: Dataset, training: Dataset | None = None, **selection: A
     >>> split.gallery.templates.shape, split.probes.present.shape, split.truth[-1].item()
     ((3, 1, 4, 16, 16), (17, 1), 2)
     """
+    first, *others = splits_of(data, training, **selection)
+    if others:
+        first.notes.append(f"This is the first of the {len(others) + 1} galleries of {data.name}.")
+    return first
+
+
+def splits_of(data: Dataset, training: Dataset | None = None, **selection: Any) -> list[Split]:
+    """As `split_dataset`, for each gallery that the data set's protocol has."""
     chosen, notes = Selection(**selection), list[str]()
     chosen.refuse_ignored()
     own = chosen if training is None else dataclasses.replace(chosen, train_subjects="")
-    train, gallery, probes = map(np.flatnonzero, choose_rows(data, own, notes))
-    subjects, views = in_order(data.subject[gallery]), in_order(data.view)
+    galleries = choose_rows(data, own, notes)
+    taking_part = np.any([m for one in galleries for m in (one.gallery, *one.probes.values())], 0)
+    splits = [_laid_out(data, one, in_order(data.subject[taking_part]), notes) for one in galleries]
+    if training is None:
+        return splits
+    return [_trained_on(split, training, chosen.train_subjects) for split in splits]
+
+
+def _view_of_rows(data: Dataset) -> np.ndarray:
+    """As the data set's protocol tells them apart."""
+    return np.full(len(data), ONE_CAMERA) if rules_of(data.name).one_gallery else data.view
+
+
+def _laid_out(data: Dataset, roles: Roles, subjects: np.ndarray, notes: list[str]) -> Split:
+    view = _view_of_rows(data)
+    views, cases = in_order(view[~untested_rows(data)]), np.array(list(roles.probes))
+    # A walk that probes in several conditions appears once for each.
+    case, probes = np.nonzero([*roles.probes.values()])
     truth, sequence = index_of(data.subject[probes], subjects), data.sequence[probes]
-    walk = np.stack([truth, index_of(sequence, in_order(sequence))], axis=1)
+    walk = np.stack([truth, index_of(sequence, in_order(sequence)), case], axis=1)
     walks, first, walk_of_row = np.unique(walk, axis=0, return_index=True, return_inverse=True)
-    cells = index_grid((walk_of_row, index_of(data.view[probes], views)), (len(walks), len(views)))
+    cells = index_grid((walk_of_row, index_of(view[probes], views)), (len(walks), len(views)))
     require(cells.shape[-1] == 1, "a walk has several templates from the same camera")
-    split = Split(
+    return Split(
         data=data,
         subjects=subjects,
         views=tuple(views.tolist()),
         truth=truth[first],
         sequence=sequence[first],
-        condition=data.condition[probes][first],
-        gallery_rows=_by_subject_and_view(data, gallery, views)[0],
+        condition=(data.condition[probes] if "" in roles.probes else cases[case])[first],
+        gallery_rows=_by_subject_and_view(data, np.flatnonzero(roles.gallery), subjects, views),
         probe_rows=np.where(cells >= 0, probes[cells], -1)[..., 0],
         training_data=data,
-        training_rows=train,
+        training_rows=np.flatnonzero(roles.train),
         notes=notes,
     )
-    return split if training is None else _trained_on(split, training, chosen.train_subjects)
 
 
 def _trained_on(split: Split, training: Dataset, selector: str) -> Split:
@@ -153,12 +186,11 @@ def _trained_on(split: Split, training: Dataset, selector: str) -> Split:
 
 
 def _by_subject_and_view(
-    data: Dataset, rows: np.ndarray, views: np.ndarray
-) -> tuple[np.ndarray, tuple[View, ...]]:
-    subjects = in_order(data.subject[rows])
-    indices = index_of(data.subject[rows], subjects), index_of(data.view[rows], views)
+    data: Dataset, rows: np.ndarray, subjects: np.ndarray, views: np.ndarray
+) -> np.ndarray:
+    indices = index_of(data.subject[rows], subjects), index_of(_view_of_rows(data)[rows], views)
     grid = index_grid(indices, (len(subjects), len(views)))
-    return np.where(grid >= 0, rows[grid], -1), tuple(views.tolist())
+    return np.where(grid >= 0, rows[grid], -1)
 
 
 def lacking(data: Dataset, reads: Any) -> str:

@@ -39,13 +39,15 @@ class Entry(NamedTuple):
 
 
 def describe(split: Split, trains: bool) -> str:
-    people, walks = split.subjects, some(split.labels("sequence", split.gallery_rows))
-    cameras = "one camera" if len(split.views) == 1 else f"{len(split.views)} cameras"
+    people = split.subjects[split.enrolled]
+    walks = some(split.labels("sequence", split.gallery_rows))
+    count = len(set(split.data.view.tolist())) if len(split.views) == 1 else len(split.views)
+    cameras = "one camera" if count == 1 else f"{count} cameras"
     text = (
         f"On {split.data.name}, {len(people):,} people ({people[0]} to {people[-1]}) are enrolled "
         f"from the walks {walks}, as seen by {cameras}: {(split.gallery_rows >= 0).sum():,} "
-        f"templates. The probes are {split.seen.sum():,} templates of their walks "
-        f"{some(split.sequence)}."
+        f"templates. The probes are {len(np.unique(split.probe_rows[split.seen])):,} templates of "
+        f"their walks {some(split.sequence)}."
     )
     if trains:
         others = in_order(split.training_data.subject[split.training_rows])
@@ -95,7 +97,7 @@ def _published(split: Split, protocol: str) -> list[Published]:
     return [
         source
         for source in known.published
-        if (source.protocol, source.enrolled) == (protocol, len(split.subjects))
+        if (source.protocol, source.enrolled) == (protocol, len(split.enrolled))
         and set(split.labels("sequence", split.gallery_rows).tolist()) == usual
         and (
             not source.training
@@ -143,3 +145,27 @@ def scores(entries: dict[str, Entry], split: Split) -> dict[str, np.ndarray]:
     return arrays | dict(
         zip(AXES, map(np.array, (*axes, cases, *np.swapaxes(tallied, 0, 1))), strict=True)
     )
+
+
+def joined_scores(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The `scores` of splits that share their subjects and cameras, one's walks after another's."""
+    axes = {
+        axis: list(dict.fromkeys(name for part in parts for name in part[axis].tolist()))
+        for axis in ("galleries", "cases")
+    }
+
+    def widened(part: dict[str, np.ndarray], values: np.ndarray, axis: str) -> np.ndarray:
+        """With zeros along the last axis for what only other parts have."""
+        whole = np.zeros((*values.shape[:-1], len(axes[axis])), values.dtype)
+        whole[..., [axes[axis].index(name) for name in part[axis]]] = values
+        return whole
+
+    joined = parts[0] | {axis: np.array(names) for axis, names in axes.items()}
+    for key in parts[0]:
+        if key in ("case_hits", "case_counts"):
+            joined[key] = np.concatenate([widened(p, p[key].T, "cases") for p in parts]).T
+        elif key in parts[0]["methods"] or (key.startswith("walk_") and key in AXES):
+            joined[key] = np.concatenate([part[key] for part in parts])
+        elif key not in AXES:
+            joined[key] = np.concatenate([widened(p, p[key], "galleries") for p in parts])
+    return joined
