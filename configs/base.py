@@ -29,6 +29,7 @@ MEANINGS = {
     "without": "A comma list of the ingredients to try without; empty: each in turn.",
     "image_size": "Templates are resized to this square.",
     "eps": "The values of the smoothing to try.",
+    "sigma": "The bounds on noise to try.",
     "pca_dim": "The numbers of principal components to try.",
     "vtm_rank": "The ranks to try.",
 }

@@ -58,6 +58,7 @@ from .solvers import (
     Dictionary as Dictionary,
     Solution as Solution,
     factorize as factorize,
+    pad_groups as pad_groups,
     solve as solve,
     solve_half_quadratic as solve_half_quadratic,
 )

@@ -31,6 +31,7 @@ def sweep(
     tol: Float[ArrayLike, ""] = 1e-3,
     max_steps: Int[ArrayLike, ""] = 20_000,
     *,
+    sigma: Float[ArrayLike, ""] | None = None,
     solver: Callable[..., Solution] = solve,
     groups: Grouping = "view",
     by: Literal["view", "subject"] = "view",
@@ -51,6 +52,7 @@ def sweep(
         dims: The numbers of leading coordinates to try.
         tol: As in `solve`.
         max_steps: As in `solve`.
+        sigma: As in `solve`, for all cells. It is traced, so `vmap` can sweep it too.
         solver: `solve` or `solve_half_quadratic`.
         groups: `"view"`, `"subject"` or `"atom"`.
         by: `"view"` or `"subject"`.
@@ -80,10 +82,12 @@ def sweep(
 
     dictionaries = jax.vmap(lambda dim: factorize(group_atoms(leading(gallery, dim), groups)))(dims)
 
+    bound = {} if sigma is None else {"sigma": sigma}
+
     def one_probe(probe: tuple[Array, Array | None]) -> Swept:
         def cell(eps: Array, dim: Array, dictionary: Dictionary) -> Swept:
             y, atoms = leading(probe[0], dim), dictionary.atoms.reshape(gallery.shape)
-            solution = solver(dictionary, y, eps, tol, max_steps)
+            solution = solver(dictionary, y, eps, tol, max_steps, **bound)
             return Swept(residual_errors(atoms, solution.coef, y, by, probe[1]), solution.converged)
 
         return jax.vmap(jax.vmap(cell, (None, 0, 0)), (0, None, None))(eps, dims, dictionaries)

@@ -91,7 +91,10 @@ def solvers(x):
     atoms, y = g.group_atoms(gallery(x)), 1 - rows(x)[:2]
     first = g.solve(g.factorize(atoms), y, 1e-2, 1e-6).coef
     second = g.solve_half_quadratic(atoms, y, 1e-2, 1e-6).coef
-    return g.fuse(g.residual_errors(gallery(x), first, y)), second
+    unequal, weights = g.pad_groups([rows(x)[:3], rows(x)[3:]]), 1 + x[:2]
+    bounded = g.solve(unequal, y, 1e-2, 1e-6, sigma=0.1, weights=weights)
+    again = g.solve_half_quadratic(unequal, y, 1e-2, 1e-6, sigma=0.2, start=bounded).coef
+    return g.fuse(g.residual_errors(gallery(x), first, y)), second, again
 
 
 def sweep(x):

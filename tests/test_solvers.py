@@ -5,6 +5,7 @@ from hypothesis import given, strategies as st
 from oracles import clarabel_optimum, excess, random_problem, rebuild
 
 from gaitjax import factorize, solve, solve_half_quadratic
+from gaitjax.solvers import hardware, problem
 
 both = pytest.mark.parametrize("solver", [solve, solve_half_quadratic])
 
@@ -143,14 +144,41 @@ def test_badly_conditioned_features(solver):
 
 
 @both
-@given(seed=st.integers(0, 10_000))
-def test_the_units_of_features_do_not_matter(solver, seed):
-    atoms, y = random_problem(11)
-    scales = 10.0 ** np.random.default_rng(seed).uniform(-6, 6, 12)
-    solution = solver(atoms * scales, y * scales)
+@given(seed=st.integers(0, 10_000), rank=st.sampled_from([12, 7]), distinct=st.integers(4, 20))
+def test_features_and_groups_may_differ_by_twelve_orders(solver, seed, rank, distinct):
+    atoms, y = random_problem(seed)
+    random = np.random.default_rng(seed)
+    mixing = np.eye(12) if rank == 12 else random.integers(-2, 3, (rank, 12))
+    # Few digits and powers of two, so that float32 holds the problem exactly.
+    atoms, y = (np.round(64 * x[..., :rank]) @ mixing for x in (atoms[np.arange(20) % distinct], y))
+    features, groups = (2.0 ** random.integers(-20, 21, n) for n in (12, 20))
+    solution = solver(np.float32(atoms * features * groups[:, None, None]), y * features)
     assert solution.converged.all()
-    np.testing.assert_allclose(rebuild(atoms, solution.coef), y, atol=1e-4)
-    assert excess(solution.coef[0]) == pytest.approx(clarabel_optimum(atoms, y[0]), rel=1.1e-3)
+    coef = np.asarray(solution.coef, float) * groups[:, None]
+    np.testing.assert_allclose(rebuild(atoms, coef), y, atol=1e-4 * abs(y).max())
+    # In the atoms' own units the scales are weights. Far dearer groups are never worth using.
+    weights = np.minimum(1 / groups / excess(coef[0], weights=1 / groups), 1e4)
+    assert 1 / clarabel_optimum(atoms, y[0], weights=weights) - 1 <= solution.gap[0] + 2e-5
+
+
+def test_short_of_full_rank_the_fit_is_least_squares_in_the_features_own_units():
+    atoms, y = random_problem(11, groups=3, size=2)
+    units = np.logspace(-6, 6, 12)
+    expected = np.linalg.lstsq((atoms * units).reshape(6, 12).T, (y * units).T, rcond=1e-15)[0]
+    found = solve(atoms * units, y * units).coef.reshape(3, 6)
+    np.testing.assert_allclose(found, expected.T, atol=1e-3)
+
+
+@both
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gap_holds_for_atoms_that_nearly_coincide(solver, dtype, seed):
+    atoms, y = (dtype(np.linspace(1, 2, 12) + 1e-4 * x) for x in random_problem(seed))
+    solution = solver(atoms, y, tol=2e-5)
+    # Rounding such atoms to float32 moves the optimum by more than that tolerance.
+    assert (solution.converged == (dtype == np.float32)).all() and (solution.gap < 2e-3).all()
+    for probe, coef, gap in zip(y, solution.coef, solution.gap, strict=True):
+        assert abs(excess(coef) / clarabel_optimum(atoms, probe) - 1) <= gap
 
 
 def test_a_large_feature_hides_no_other():
@@ -192,9 +220,13 @@ def test_a_factorisation_can_be_reused(solver):
     np.testing.assert_array_equal(solver(factorize(atoms), y).coef, solver(atoms, y).coef)
 
 
-@pytest.mark.parametrize("eps", [0.0, 1e-5])
-def test_reduced_precision_steps_keep_the_guarantee(eps):
-    atoms, y = random_problem(15, groups=400, size=4, dim=64, probes=16)
+@pytest.mark.parametrize(
+    "eps, bfloat16, probes", [(0.0, True, 16), (1e-5, True, 16), (0, False, 17)]
+)
+def test_either_precision_keeps_the_guarantee(monkeypatch, eps, bfloat16, probes):
+    monkeypatch.setattr(problem, "has_fast_bfloat16", lambda: bfloat16)
+    atoms, y = random_problem(15, groups=400, size=4, dim=64, probes=probes)
+    assert ("bf16" in str(jax.make_jaxpr(solve)(atoms, y))) == bfloat16
     solution = solve(atoms, y, eps=eps, tol=1e-5)
     assert solution.converged.all()
     np.testing.assert_allclose(rebuild(atoms, solution.coef), y, atol=1e-4)
@@ -221,3 +253,18 @@ def test_shapes_follow_the_probes():
         solve(atoms, y[:, :5])
     with pytest.raises(ValueError, match="groups, size, dim"):
         solve(atoms[0], y)
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_cores_share_a_batch_without_changing_it(monkeypatch, x64):
+    atoms, y = random_problem(12, probes=139)
+    monkeypatch.setattr(hardware, "_cores", lambda: 2)
+    with jax.enable_x64(x64):
+        whole = solve(atoms, y, eps=1e-3)
+        monkeypatch.setattr(hardware, "_LEAST_WORK", 0)
+        assert set(np.array(hardware.on_each_core(lambda x: 0 * x + len(x), y, 139, 1)).flat) == {
+            70
+        }
+        for ours, theirs in zip(solve(atoms, y, eps=1e-3), whole, strict=True):
+            assert ours.dtype == theirs.dtype
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)

@@ -1,7 +1,8 @@
 """Times both solvers at their defaults beside public ones.
 
 Each peer gets orthonormalised rows for free and every core. It is timed at the cheapest setting
-that is accurate enough for all the probes, and with hindsight at the cheapest for each.
+that is accurate enough for all the probes, and with hindsight at the cheapest for each. Under a noise
+bound, SPAMS and adelie are also told the penalty that meets it, which a user has to search for.
 """
 
 import functools
@@ -18,7 +19,7 @@ from gaitjax.io.dataset import Dataset
 from gaitjax.protocols.split import split_dataset
 from gaitjax.protocols.tables import Table, as_text
 from gaitjax.recognition import group_atoms
-from gaitjax.solvers import factorize, solve, solve_half_quadratic
+from gaitjax.solvers import factorize, hardware, solve, solve_half_quadratic
 
 from . import solver_peers as peers
 from .inputs import load, parser_with_data, reduced
@@ -31,19 +32,25 @@ SHAPES: dict[str, dict[str, Any]] = {
     "20_subjects": {"split": {"seed": 0, "draw": 20}},
     "pca_50": {"pca_dim": 50},
     "pca_400": {"pca_dim": 400},
+    "sigma_0.02": {"sigma": 0.02},
+    "sigma_0.1": {"sigma": 0.1},
 }
 
 
 def main(argv: list[str]) -> None:
+    installed = [name for name in peers.PEERS if name != "adelie" or importlib.util.find_spec(name)]
     parser = parser_with_data("solvers", __doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=list(peers.PEERS))
+    parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=installed)
     parser.add_argument("--checked", type=int, default=32, help="probes checked against Clarabel")
     parser.add_argument("--batch", type=int, default=1024, help="probes in a large batch")
+    parser.add_argument("--float32", action="store_true", help="as on a CPU without bfloat16")
     flags = parser.parse_args(argv)
+    if flags.float32:
+        hardware.__cpu_features__["AVX512BF16"] = False
     require(1 <= flags.checked <= flags.batch, "--checked must be between 1 and --batch")
-    for module in {"cvxpy", *flags.peers} & {"cvxpy", "spgl1", "spams"}:
-        require(importlib.util.find_spec(module), f"{module} is missing: install the bench extra")
+    for module in {"cvxpy", *flags.peers} & {"cvxpy", "spgl1", "spams", "adelie"}:
+        require(importlib.util.find_spec(module), f"{module} is missing: see docs/benchmarks.md")
 
     data = load(flags.data)
     for shape in flags.shapes:
@@ -51,7 +58,7 @@ def main(argv: list[str]) -> None:
         table = Table(
             f"{shape}: {' x '.join(map(str, atoms.shape))} (groups x size x dimension)",
             ["solver", "probes", "worst error", "ms a probe", "first call s"],
-            list(_measure(atoms, y, flags.checked, flags.peers)),
+            list(_measure(atoms, y, SHAPES[shape].get("sigma", 0), flags.checked, flags.peers)),
         )
         print(as_text(table, data.name), end="\n\n", flush=True)
 
@@ -66,19 +73,21 @@ def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.nd
 
 
 def _measure(
-    atoms: np.ndarray, y: np.ndarray, checked: int, peer_names: list[str]
+    atoms: np.ndarray, y: np.ndarray, sigma: float, checked: int, peer_names: list[str]
 ) -> Iterator[list[str]]:
-    basis, triangle = np.linalg.qr(atoms.reshape(-1, atoms.shape[-1]).astype(float))
-    rows, targets = basis.reshape(atoms.shape), np.linalg.solve(triangle.T, y[:checked].T).T
-    lengths = np.linalg.norm(targets, axis=1)
-    targets, cores = targets / lengths[:, None], os.cpu_count() or 1
+    rows, known = atoms.astype(float), y[:checked].astype(float)
+    if not sigma:  # a bound holds in the features' own units
+        basis, triangle = np.linalg.qr(rows.reshape(-1, atoms.shape[-1]))
+        rows, known = basis.reshape(atoms.shape), np.linalg.solve(triangle.T, known.T).T
+    lengths, cores = np.linalg.norm(known, axis=1), os.cpu_count() or 1
+    asked = [peers.Target(t / n, sigma / n) for t, n in zip(known, lengths, strict=True)]
     with peers.workers(rows) as pool:
-        optima, seconds = np.transpose(pool.map(peers.find_optimum, targets, chunksize=1))
-        yield _line("clarabel", len(targets), 0, seconds.mean() / cores)
-        for name in peer_names:
+        targets, times = zip(*pool.map(peers.find_optimum, asked, chunksize=1), strict=True)
+        yield _line("clarabel", len(targets), 0, np.mean(times) / cores)
+        for name in (name for name in peer_names if not (sigma and name == "paper_loop")):
             least = 0.0
             for label in (f"{name}, tuned for each probe", name):
-                jobs = [(name, *probe, least) for probe in zip(targets, optima, strict=True)]
+                jobs = [(name, target, least) for target in targets]
                 errors, seconds, efforts = np.transpose(pool.starmap(peers.cheapest_run, jobs, 1))
                 yield _line(label, len(targets), errors.max(), seconds.mean() / cores)
                 least = efforts.max()
@@ -87,10 +96,12 @@ def _measure(
     yield _line("factorize, once", 1, 0, factorizing.warm, factorizing.cold)
     for solver, batch in ((solve, len(y)), (solve_half_quadratic, min(len(y), 256))):
         for probes in dict.fromkeys((batch, len(targets), 1)):
-            call = functools.partial(solver, factorizing.result, jnp.asarray(y[:probes]))
+            call = functools.partial(
+                solver, factorizing.result, jnp.asarray(y[:probes]), sigma=sigma
+            )
             solution, cold, warm = time_call(call, repeats=2)
-            known = zip(targets, optima, lengths, np.asarray(solution.coef), strict=False)
-            errors = [peers.error(rows, t, best, coef / length) for t, best, length, coef in known]
+            found = zip(targets, lengths, np.asarray(solution.coef), strict=False)
+            errors = [peers.error(rows, target, coef / length) for target, length, coef in found]
             yield _line(solver.__name__, probes, np.max(errors), warm / probes, cold)
 
 

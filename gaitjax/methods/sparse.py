@@ -1,6 +1,5 @@
 """The classifiers of Yin et al. See docs/structure-sparsity.md."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +23,7 @@ class Coding(Settings):
 
     solver: str = setting("splitting", "The fast solver, or the paper's.", choices=SOLVERS)
     eps: float = setting(0.0, "Smooths each group's norm to sqrt(eps + |b|^2).", 0)
+    sigma: float = setting(0.0, "The length of what a code may leave of a probe, as noise.", 0)
     tol: float = setting(1e-3, "The proven relative gap at which a solve stops.", 1e-6, 1)
     max_steps: int = setting(20_000, "A solve that takes more counts as unconverged.", 1, 1e9)
     groups: str = setting(
@@ -106,33 +106,25 @@ def _reading(coding: Coding, atoms: Atoms, probes: Grid) -> dict[str, Any]:
     return {"by": "view", "view": np.broadcast_to(own, probes.present.shape)}
 
 
-def _coded(coding: Coding, groups: str, joint: bool, atoms: Atoms, probes: Grid) -> dict[str, Any]:
-    y, accuracy = reduce(*atoms[:2], probes.templates), (coding.eps, coding.tol, coding.max_steps)
-    reading = _reading(coding, atoms, probes)
-    return _code(atoms.gallery, y, accuracy, coding.solver, groups, joint, **reading)
-
-
-@functools.partial(jax.jit, static_argnames=("solver", "groups", "joint", "by"))
-def _code(
-    gallery: jax.Array,
-    y: jax.Array,
-    accuracy: tuple[float, float, int],
-    solver: str,
-    groups: Any,
-    joint: bool,
-    by: Any,
-    view: np.ndarray | None = None,
-) -> dict[str, jax.Array]:
-    solution = SOLVERS[solver](group_atoms(gallery, groups), y, *accuracy, joint=joint)
-    converged = jax.numpy.broadcast_to(solution.converged.reshape(len(y), -1), y.shape[:2])
-    return {"errors": residual_errors(gallery, solution.coef, y, by, view), "converged": converged}
+def _coded(coding: Coding, groups: Any, joint: bool, atoms: Atoms, probes: Grid) -> dict[str, Any]:
+    """Not compiled as a whole, since the solver can then give each core probes of its own."""
+    y = reduce(*atoms[:2], probes.templates)
+    sigma = coding.sigma and coding.sigma * (np.sqrt(probes.present.sum(axis=1)) if joint else 1)
+    accuracy, grouped = (
+        (coding.eps, coding.tol, coding.max_steps),
+        group_atoms(atoms.gallery, groups),
+    )
+    solution = SOLVERS[coding.solver](grouped, y, *accuracy, sigma=sigma, joint=joint)
+    errors = residual_errors(atoms.gallery, solution.coef, y, **_reading(coding, atoms, probes))
+    converged = np.broadcast_to(np.asarray(solution.converged).reshape(len(y), -1), y.shape[:2])
+    return {"errors": errors, "converged": converged}
 
 
 def _swept(coding: Coding, keep: int, normalise: bool, atoms: Atoms, probes: Grid) -> dict:
     """The dimension is traced, so every cell shares one compilation."""
     y, grid = reduce(*atoms[:2], probes.templates), (np.array([coding.eps]), np.array([keep]))
     options = {"solver": SOLVERS[coding.solver], "groups": coding.groups, "normalise": normalise}
-    options |= _reading(coding, atoms, probes)
+    options |= _reading(coding, atoms, probes) | {"sigma": coding.sigma or None}
     swept = sweep(atoms.gallery, y, *grid, coding.tol, coding.max_steps, **options)
     return {name: values[0, 0] for name, values in swept._asdict().items()}
 

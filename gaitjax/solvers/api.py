@@ -1,38 +1,22 @@
-"""The two public solvers, and how they behave under JAX's transformations."""
+"""The two public solvers."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from gaitjax.linalg import as_float, matmul
-from gaitjax.solvers.dictionary import Dictionary, call_narrowed, factorize
+from gaitjax.linalg import as_float
+from gaitjax.solvers.batch import Probes, Solution
+from gaitjax.solvers.dictionary import Dictionary, factorize
 from gaitjax.solvers.half_quadratic import half_quadratic
-from gaitjax.solvers.implicit import coef_tangent
-from gaitjax.solvers.problem import Problem, lay_out, relative_gap
-from gaitjax.solvers.rounds import Algorithm, Stopping, run_rounds
+from gaitjax.solvers.hardware import on_each_core
+from gaitjax.solvers.rounds import Algorithm, Stopping
 from gaitjax.solvers.schedule import SPLITTING
-
-
-class Solution(NamedTuple):
-    """What both solvers return.
-
-    Args:
-        coef: `[..., groups, size]`, which meets the constraint to rounding error.
-        steps: `[...]`, how many each probe took.
-        converged: `[...]`, whether `gap <= tol`.
-        gap: `[...]`, a proven bound on the objective's excess over the optimum, relative to the
-            optimum less its constant part `groups * sqrt(eps)`.
-    """
-
-    coef: Float[Array, "*probes groups size"]
-    steps: Int[Array, " *probes"]
-    converged: Bool[Array, " *probes"]
-    gap: Float[Array, " *probes"]
+from gaitjax.solvers.transforms import transformable
 
 
 def solve(
@@ -42,13 +26,16 @@ def solve(
     tol: Float[ArrayLike, ""] = 1e-3,
     max_steps: Int[ArrayLike, ""] = 20_000,
     *,
+    sigma: Float[ArrayLike, "*#probes"] | None = None,
+    weights: Float[ArrayLike, " groups"] | None = None,
+    start: Solution | None = None,
     joint: bool = False,
 ) -> Solution:
     """Minimises `sum_g sqrt(eps + |b_g|^2)` subject to `X b = y`: equation (1) of Yin et al.
 
     All-zero atoms are padding. Where the atoms do not span `y`, the part that they span is fitted.
     A probe that is not finite comes back as NaN and unconverged. For `eps > 0` the coefficients
-    are differentiable with respect to `atoms`, `y` and `eps`.
+    are differentiable with respect to `atoms`, `y`, `eps`, `sigma` and `weights`.
 
     With `joint`, `y` is `[..., cameras, dim]` and `coef` is `[..., cameras, groups, size]`: one
     norm covers a group in all cameras. A missing camera is a zero row of `y`.
@@ -56,9 +43,13 @@ def solve(
     Args:
         atoms: `[groups, size, dim]`, or their `Dictionary` from `factorize`.
         y: `[..., dim]`, the probes.
-        eps: The smoothing, from 0 up. It is no bound on noise.
+        eps: The smoothing, from 0 up. For noise, see `sigma`.
         tol: Stop once `gap` is at most this.
         max_steps: Stop after so many steps, converged or not.
+        sigma: A bound on noise: `|X b - y| <= sigma` replaces `X b = y`. One, or one a probe.
+        weights: `[groups]`, positive: what each group's norm costs. With a `Dictionary` it is
+            quicker to give them to `factorize`.
+        start: The `Solution` of a similar problem with the same shapes, to start from.
         joint: Code the cameras of a walk together.
 
     Returns:
@@ -69,7 +60,8 @@ def solve(
     >>> abs(solution.coef).round(1).tolist(), bool(solution.converged)
     ([[0.0], [0.0], [2.0]], True)
     """
-    return _solve(SPLITTING, joint, _factorized(atoms, y), y, eps, tol, max_steps)
+    dictionary = _factorized(atoms, y, weights)
+    return _solve(SPLITTING, dictionary, y, eps, tol, max_steps, sigma, start, joint)
 
 
 def solve_half_quadratic(
@@ -79,6 +71,9 @@ def solve_half_quadratic(
     tol: Float[ArrayLike, ""] = 1e-3,
     max_steps: Int[ArrayLike, ""] = 2_000,
     *,
+    sigma: Float[ArrayLike, "*#probes"] | None = None,
+    weights: Float[ArrayLike, " groups"] | None = None,
+    start: Solution | None = None,
     joint: bool = False,
     momentum: float = 0.8,
 ) -> Solution:
@@ -91,9 +86,13 @@ def solve_half_quadratic(
     Args:
         atoms: `[groups, size, dim]`, or their `Dictionary` from `factorize`.
         y: `[..., dim]`, the probes.
-        eps: The smoothing, from 0 up. It is no bound on noise.
+        eps: The smoothing, from 0 up. For noise, see `sigma`.
         tol: Stop once `gap` is at most this.
         max_steps: Stop after so many steps, converged or not.
+        sigma: A bound on noise: `|X b - y| <= sigma` replaces `X b = y`. One, or one a probe.
+        weights: `[groups]`, positive: what each group's norm costs. With a `Dictionary` it is
+            quicker to give them to `factorize`.
+        start: The `Solution` of a similar problem with the same shapes, to start from.
         joint: Code the cameras of a walk together.
         momentum: From 0 to below 1.
 
@@ -105,98 +104,92 @@ def solve_half_quadratic(
     >>> abs(solution.coef).round(1).tolist(), bool(solution.converged)
     ([[0.0], [0.0], [2.0]], True)
     """
-    return _solve(half_quadratic(momentum), joint, _factorized(atoms, y), y, eps, tol, max_steps)
+    algorithm, dictionary = half_quadratic(momentum), _factorized(atoms, y, weights)
+    return _solve(algorithm, dictionary, y, eps, tol, max_steps, sigma, start, joint)
 
 
-def _factorized(atoms: ArrayLike | Dictionary, y: ArrayLike) -> Dictionary:
+def _factorized(atoms: Any, y: ArrayLike, weights: ArrayLike | None) -> Dictionary:
     if isinstance(atoms, Dictionary):
-        return atoms
-    atoms = as_float(atoms)
-    return factorize(atoms.astype(np.promote_types(atoms.dtype, as_float(y).dtype)))
+        return atoms if weights is None else factorize(atoms.atoms, weights)
+    if as_float(y).dtype == jnp.float64:
+        atoms = as_float(atoms).astype(jnp.float64)
+    return factorize(atoms, weights)
 
 
-@functools.partial(jax.jit, static_argnames=("algorithm", "joint"))
 def _solve(
     algorithm: Algorithm,
-    joint: bool,
     dictionary: Dictionary,
     y: ArrayLike,
     eps: ArrayLike,
     tol: ArrayLike,
     max_steps: ArrayLike,
+    sigma: ArrayLike | None,
+    start: Solution | None,
+    joint: bool,
 ) -> Solution:
+    if isinstance(sigma, int | float) and sigma == 0:
+        sigma = None  # the same problem, in quicker steps
+    y = as_float(y)
+    stop, probes = _arrange(dictionary, y, eps, tol, max_steps, sigma, start, joint)
+    run = functools.partial(transformable(algorithm), dictionary, stop)
+    if isinstance(stop.tol, jax.core.Tracer) or any(
+        map(_elsewhere, jax.tree.leaves((dictionary, stop, probes)))
+    ):
+        solution = run(probes)
+    else:
+        solution = on_each_core(run, probes, math.prod(y.shape[:-1]), dictionary.basis.size)
+    return _reshape(solution, y.shape[:-1], joint)
+
+
+def _elsewhere(x: Array) -> bool:
+    """Whether it is traced, or on another device than the first CPU."""
+    return (
+        isinstance(x, jax.core.Tracer)
+        or x.devices() != set(jax.local_devices()[:1])
+        or x.device.platform != "cpu"
+    )
+
+
+@functools.partial(jax.jit, static_argnames="joint")
+def _arrange(
+    dictionary: Dictionary,
+    y: Array,
+    eps: ArrayLike,
+    tol: ArrayLike,
+    max_steps: ArrayLike,
+    sigma: ArrayLike | None,
+    start: Solution | None,
+    joint: bool,
+) -> tuple[Stopping, Probes]:
     groups, size, dim = dictionary.atoms.shape
-    y, eps, tol = (as_float(x).astype(dictionary.atoms.dtype) for x in (y, eps, tol))
     if y.ndim < 1 + joint or y.shape[-1] != dim:
         wanted = f"[..., {'cameras, ' * joint}{dim}]"
         raise ValueError(f"y must have shape {wanted} to match the atoms, not {y.shape}")
-    probes, cameras = (y.shape[:-2], y.shape[-2]) if joint else (y.shape[:-1], 1)
-    if y.size == 0:
-        gap = jnp.zeros(probes, y.dtype)
-        coef = jnp.zeros((*y.shape[:-1], groups, size), y.dtype)
-        return Solution(coef, gap.astype(jnp.int32), gap == 0, gap)
+    batch, cameras = (y.shape[:-2], y.shape[-2]) if joint else (y.shape[:-1], 1)
 
-    stop = Stopping(tol, jnp.asarray(max_steps).astype(jnp.int32))
-    coef, steps, gap = _transformable(algorithm)(
-        dictionary, stop, y.reshape(-1, cameras, dim), jnp.broadcast_to(eps, probes).reshape(-1)
+    def flat(name: str, x: ArrayLike, *shape: int) -> Array:
+        x = as_float(x).astype(dictionary.atoms.dtype)
+        wanted = (*y.shape[:-1], *shape) if shape else batch
+        if x.shape != wanted[len(wanted) - x.ndim :] or x.ndim < len(shape):
+            raise ValueError(f"{name} must have shape {wanted} or its last axes, not {x.shape}")
+        return jnp.broadcast_to(x, wanted).reshape(
+            math.prod(batch), *[cameras][: len(shape)], *shape
+        )
+
+    probes = Probes(
+        flat("y", y, dim),
+        flat("eps", eps),
+        None if sigma is None else flat("sigma", sigma),
+        start
+        and (flat("start.coef", start.coef, groups, size), flat("start.dual", start.dual, dim)),
     )
-    steps, gap = steps.reshape(probes), gap.reshape(probes)
-    return Solution(coef.reshape(*y.shape[:-1], groups, size), steps, gap <= tol, gap)
+    tol, max_steps = as_float(tol).astype(probes.y.dtype), jnp.asarray(max_steps).astype(jnp.int32)
+    return Stopping(tol, max_steps), probes
 
 
-@functools.cache
-def _transformable(algorithm: Algorithm) -> Callable[..., tuple[Array, Array, Array]]:
-    """`_solve_batch` with its own rules for `vmap` and for derivatives."""
-    batched = jax.custom_batching.custom_vmap(functools.partial(_solve_batch, algorithm))
-
-    @batched.def_vmap
-    def _(lanes: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
-        if any(jax.tree.leaves(mapped[:2])):
-            # One dictionary at a time bounds memory, and no lane waits for the slowest.
-            def lane(index: Array) -> Any:
-                dictionary, *rest = jax.tree.map(lambda x, m: x[index] if m else x, [*args], mapped)
-                return call_narrowed(batched, dictionary, *rest)
-
-            return jax.lax.map(lane, jnp.arange(lanes)), (True, True, True)
-        # Lanes that share a dictionary are just more probes.
-        y, eps = (
-            x if is_mapped else jnp.broadcast_to(x, (lanes, *x.shape))
-            for x, is_mapped in zip(args[2:], mapped[2:], strict=True)
-        )
-        flat = batched(*args[:2], y.reshape(-1, *y.shape[2:]), eps.reshape(-1))
-        return tuple(x.reshape(lanes, -1, *x.shape[1:]) for x in flat), (True, True, True)
-
-    differentiable = jax.custom_jvp(lambda *args: batched(*args))
-
-    @differentiable.defjvp
-    def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-        (dictionary, _, y, eps), (d_dictionary, _, d_y, d_eps) = primals, tangents
-        coef, steps, gap = differentiable(*primals)
-        d_coef = coef_tangent(
-            dictionary.whitener, (dictionary.atoms, y, eps), (d_dictionary.atoms, d_y, d_eps), coef
-        )
-        no_steps = np.zeros(steps.shape, jax.dtypes.float0)
-        return (coef, steps, gap), (d_coef, no_steps, jnp.zeros_like(gap))
-
-    return differentiable
-
-
-def _solve_batch(
-    algorithm: Algorithm,
-    dictionary: Dictionary,
-    stop: Stopping,
-    y: Float[Array, "probes cameras dim"],
-    eps: Float[Array, " probes"],
-) -> tuple[Array, Array, Array]:
-    """Scales each probe to length 1, so that no step depends on the input's units."""
-    target = matmul(y, dictionary.whitener)
-    peak = jnp.abs(target).max(axis=(1, 2), keepdims=True)
-    length = peak * jnp.linalg.norm(target / peak, axis=(1, 2), keepdims=True)
-    length = jnp.where(peak == 0, 1, length)
-    # Beyond this the objective is quadratic to rounding error, and squares would overflow.
-    largest_eps = jnp.finfo(y.dtype).eps ** -2
-    eps = jnp.minimum((jnp.sqrt(eps) / length[:, 0, 0]) ** 2, largest_eps)
-    basis = lay_out(dictionary.basis, targets=y[..., 0].size)
-    end = run_rounds(algorithm, Problem(basis, (target / length).T, eps), stop)
-    coef = end.coef.transpose(0, 3, 2, 1) * length[..., None]
-    return coef, end.steps, relative_gap(end)
+@functools.partial(jax.jit, static_argnames=("shape", "joint"))
+def _reshape(solution: Solution, shape: tuple[int, ...], joint: bool) -> Solution:
+    coef, *each, dual = solution
+    each = [x.reshape((*shape[: len(shape) - joint], *x.shape[1:])) for x in each]
+    coef, dual = (x.reshape(*shape, *x.shape[2:]) for x in (coef, dual))
+    return Solution._make([coef, *each, dual])

@@ -1,13 +1,15 @@
 """The paper's method: alternate between group weights and a weighted least-norm solution."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from gaitjax.linalg import einsum, matmul
+from gaitjax.linalg import cholesky_solve, einsum, matmul, solve_lower
+from gaitjax.solvers.noise import dual_length
 from gaitjax.solvers.problem import (
     Dual,
     Iterate,
@@ -27,6 +29,7 @@ from gaitjax.solvers.splitting import run_stage
 _FIRST_ROUND_STEPS = 16
 _LATER_ROUND_STEPS = 4
 _OVERSHOOT = 0.375  # of the momentum; from about 0.7 the steps oscillate
+_RIDGE_STEPS = 3
 _GRAMS_FROM_PROBES = 6
 _MOST_GRAM_BYTES = 400_000_000
 
@@ -36,7 +39,10 @@ Grams = Float[Array, "groups triangle"] | None
 @functools.cache  # the same object each time, so that jit finds its compiled code
 def half_quadratic(momentum: float) -> Algorithm:
     return Algorithm(
-        functools.partial(_run_round, momentum=momentum), slots=2, prepare=_group_grams
+        functools.partial(_run_round, momentum=momentum),
+        slots=2,
+        prepare=_group_grams,
+        first_warm_round=1,
     )
 
 
@@ -52,10 +58,11 @@ def _run_round(
     rounding = jnp.finfo(iterate.coef.dtype).eps
     # A weight of zero would stay zero. This floor costs the objective a fraction of `tol`.
     least = 0.3 * jnp.maximum(stop.tol, 300 * rounding) * iterate.lower / groups
-    eps = jnp.maximum(problem.eps, least**2)[None]
+    eps = jnp.maximum(problem.eps, least[None] ** 2)
 
     def step(_: Array, iterate: Iterate) -> Iterate:
         aim = jnp.log(eps + squared_norms(iterate.coef)) / 2
+        aim = jnp.where(iterate.informed[None], aim, 0)  # the paper starts from equal weights
         used, last_aim = iterate.memory
         upper = upper_bound(problem, iterate.coef)
         # Momentum pauses after a step uphill, so the paper's descent step has the last word.
@@ -64,7 +71,7 @@ def _run_round(
         aim += _OVERSHOOT * inertia * (aim - used)
         used = jnp.maximum(aim + inertia * (aim - last_aim), jnp.log(eps) / 2)
         radius = jnp.exp(used)
-        dual = _weighted_multipliers(problem, radius, grams)  # equation (9)
+        dual = _weighted_multipliers(problem, radius, iterate.dual, grams)  # equation (9)
         coef = spread(radius) * correlate(problem.basis, dual)  # equation (10)
         solved = jnp.isfinite(dual).all(axis=(0, 1), keepdims=True)
         return iterate._replace(
@@ -72,6 +79,7 @@ def _run_round(
             dual=jnp.where(solved, dual, iterate.dual),
             upper=upper,
             steps=iterate.steps + 1,
+            informed=jnp.ones_like(iterate.informed),
             memory=jnp.stack([used, aim]),
         )
 
@@ -96,24 +104,48 @@ def _group_grams(problem: Problem) -> tuple[Grams]:
     return (jax.lax.map(lambda q: matmul(q.T, q)[row, column], basis.swapaxes(0, 1)),)
 
 
-def _weighted_multipliers(problem: Problem, radius: PerGroup, grams: Grams) -> Dual:
+def _weighted_multipliers(problem: Problem, radius: PerGroup, last: Dual, grams: Grams) -> Dual:
     """`(X P^-1 X')^-1 y` for each probe, where `P^-1` holds each group's radius."""
-    basis = problem.basis.grouped
+    basis, noise = problem.basis.grouped, problem.noise
     rank = basis.shape[-1]
     place = np.zeros((rank, rank), np.int32)
     place[np.tril_indices(rank)] = np.arange(rank * (rank + 1) // 2)
     unspanned = (~problem.basis.spanned).astype(basis.dtype)
 
-    def solve_one(inputs: tuple[Array, Array]) -> Array:
-        weights, target = inputs
+    def solve_one(inputs: tuple[Any, ...]) -> Array:
+        weights, target, bound = inputs
         if grams is None:
             normal = einsum("sgi,sgj->ij", basis * weights[None, :, None], basis)
         else:
             normal = weights.at[place].get(mode="promise_in_bounds")
-        lower = jax.lax.linalg.cholesky(normal + jnp.diag(unspanned), symmetrize_input=False)
-        return jax.scipy.linalg.cho_solve((lower, True), target)
+        normal += jnp.diag(unspanned)
+        if noise:
+            return _within_bound(normal, target, noise.stretch[:, 0], *bound)
+        return cholesky_solve(_root(normal), target)
 
     # With stored Grams, every probe's matrix comes from one large product.
     weights = radius.T if grams is None else matmul(radius.T, grams)
-    duals = jax.lax.map(solve_one, (weights, jnp.moveaxis(problem.target, -1, 0)))
+    bounds = noise and (noise.inner, noise.inner / dual_length(noise, last))
+    duals = jax.lax.map(solve_one, (weights, jnp.moveaxis(problem.target, -1, 0), bounds))
     return jnp.moveaxis(duals, 0, -1)
+
+
+def _within_bound(
+    normal: Array, target: Array, stretch: Array, bound: Array, ridge: Array
+) -> Array:
+    """Adds the ridge that leaves a residual of `bound`, by Newton's method from the last one."""
+
+    def improve(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        ridge = state[0]
+        lower = _root(normal + jnp.diag(ridge / stretch[:, 0] ** 2))
+        dual = cholesky_solve(lower, target)
+        length = jnp.linalg.norm(dual / stretch)
+        slope = 1 - ridge * jnp.sum(solve_lower(lower, dual / stretch**2 / length) ** 2)
+        factor = 1 + (ridge * length / bound - 1) / jnp.maximum(slope, 1e-3)
+        return jnp.where(bound > 0, ridge / jnp.maximum(factor, 0.1), 0), dual
+
+    return jax.lax.fori_loop(0, _RIDGE_STEPS, improve, (ridge, target))[1]
+
+
+def _root(normal: Array) -> Array:
+    return jax.lax.linalg.cholesky(normal, symmetrize_input=False)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from gaitjax.solvers.problem import Iterate, Problem, least_squares_start, relative_gap
+from gaitjax.solvers.problem import Coef, Dual, Iterate, Problem, first_iterate, relative_gap
 
 # Wide enough for matrix products to near their peak rate, narrow enough to stay in the cache.
 _CPU_COLUMNS = 64
@@ -32,6 +32,7 @@ class Algorithm(NamedTuple):
     run_round: Callable[..., Iterate]  # (problem, iterate, round, stopping, *prepared)
     slots: int  # rows of `Iterate.memory`
     prepare: Callable[[Problem], tuple[Any, ...]] | None = None  # work that all blocks share
+    first_warm_round: int = 0  # rounds before 0 are short ones, for a solve that is given a start
 
 
 def unless_finished(stop: Stopping, before: Iterate, after: Iterate) -> Iterate:
@@ -42,7 +43,9 @@ def unless_finished(stop: Stopping, before: Iterate, after: Iterate) -> Iterate:
     )
 
 
-def run_rounds(algorithm: Algorithm, problem: Problem, stop: Stopping) -> Iterate:
+def run_rounds(
+    algorithm: Algorithm, problem: Problem, stop: Stopping, start: tuple[Coef, Dual] | None
+) -> Iterate:
     """The final iterate of every probe, with probes along the first axis."""
     _, cameras, probes = problem.target.shape
     columns = _CPU_COLUMNS if jax.default_backend() == "cpu" else _ACCELERATOR_COLUMNS
@@ -59,7 +62,7 @@ def run_rounds(algorithm: Algorithm, problem: Problem, stop: Stopping) -> Iterat
         iterates, round_ = state
         waiting = ~stop.finished(iterates)
         # Probes of like eps need about as many steps, so they share a block.
-        queue = jnp.argsort(jnp.where(waiting, problem.eps, jnp.inf))
+        queue = jnp.argsort(jnp.where(waiting, problem.eps[0], jnp.inf))
         # Slots past the end of the queue repeat its first probe and are not written back.
         queue = jnp.where(waiting[queue], queue, probes)
         queue = jnp.pad(queue, (0, blocks * width - probes), constant_values=probes)
@@ -67,12 +70,13 @@ def run_rounds(algorithm: Algorithm, problem: Problem, stop: Stopping) -> Iterat
         def next_block(block: Array, iterates: Iterate) -> Iterate:
             slots = jax.lax.dynamic_slice_in_dim(queue, block * width, width)
             rows = jnp.where(slots < probes, slots, slots[0])
-            part = problem._replace(target=problem.target[..., rows], eps=problem.eps[rows])
+            part = problem.of_probes(rows)
             iterate = jax.tree.map(lambda field: jnp.moveaxis(field[rows], 0, -1), iterates)
             moved = probes_first(algorithm.run_round(part, iterate, round_, stop, *prepared))
             return jax.tree.map(lambda a, b: a.at[slots].set(b, mode="drop"), iterates, moved)
 
         return jax.lax.fori_loop(0, -(-waiting.sum() // width), next_block, iterates), round_ + 1
 
-    start = probes_first(least_squares_start(problem, algorithm.slots)), jnp.array(0, jnp.int32)
-    return jax.lax.while_loop(lambda s: ~stop.finished(s[0]).all(), next_round, start)[0]
+    first = probes_first(first_iterate(problem, algorithm.slots, start))
+    state = first, jnp.array(algorithm.first_warm_round if start else 0, jnp.int32)
+    return jax.lax.while_loop(lambda s: ~stop.finished(s[0]).all(), next_round, state)[0]

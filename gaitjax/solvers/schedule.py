@@ -5,7 +5,7 @@ violation of its constraints. A small step removes the primal violation and a la
 So a round approaches the optimum, settles the coefficients, and then certifies them. A probe that
 misses is usually held back by its dual, so every other round works on the dual alone.
 
-Later rounds are longer and use less of the gain, so they tend to the plain method, which always
+Later rounds are longer and use less gain and momentum, so they tend to the plain method, which always
 converges. The constants affect speed only. They were fitted on CASIA-B subjects 001-074, synthetic
 walkers and random problems.
 """
@@ -19,67 +19,87 @@ from gaitjax.solvers.rounds import Algorithm, Stopping, unless_finished
 from gaitjax.solvers.splitting import Stage, run_stage
 
 APPROACH = Stage(
-    steps=47,
+    steps=41,
     first_log_step=0.8,
     last_log_step=-0.7,
-    relaxation=1.8,
+    relaxation=1.76,
     forgetting=6.0,
-    gain_share=0.86,
+    gain_share=1.0,
+    foresight=2.2,
+    momentum=0.24,
     moves_coef=True,
 )
 SETTLE = Stage(
     steps=18,
-    first_log_step=-0.45,
-    last_log_step=-8.1,
-    relaxation=1.77,
-    forgetting=0.1,
-    gain_share=1.08,
+    first_log_step=-0.55,
+    last_log_step=-8.0,
+    relaxation=1.48,
+    forgetting=0.15,
+    gain_share=1.09,
+    foresight=2.2,
+    momentum=0.3,
     moves_coef=True,
 )
 CERTIFY = Stage(
-    steps=18,
-    first_log_step=2.0,
-    last_log_step=8.1,
-    relaxation=1.8,
-    forgetting=8.4,
-    gain_share=0.76,
+    steps=19,
+    first_log_step=1.55,
+    last_log_step=7.8,
+    relaxation=1.68,
+    forgetting=7.8,
+    gain_share=1.05,
+    foresight=1.7,
+    momentum=0.0,
     moves_coef=False,
 )
 RAISE_DUAL = Stage(
     steps=14,
-    first_log_step=3.4,
-    last_log_step=5.8,
-    relaxation=1.95,
-    forgetting=11.0,
-    gain_share=0.45,
+    first_log_step=3.8,
+    last_log_step=4.3,
+    relaxation=1.9,
+    forgetting=14.0,
+    gain_share=0.41,
+    foresight=2.0,
+    momentum=-0.1,
     moves_coef=False,
 )
 RECERTIFY = Stage(
     steps=9,
-    first_log_step=6.4,
-    last_log_step=10.2,
-    relaxation=1.9,
-    forgetting=10.0,
-    gain_share=0.75,
+    first_log_step=5.9,
+    last_log_step=11.0,
+    relaxation=1.63,
+    forgetting=21.0,
+    gain_share=1.0,
+    foresight=2.0,
+    momentum=0.15,
     moves_coef=False,
 )
 _STAGES = (APPROACH, SETTLE, CERTIFY, RAISE_DUAL, RECERTIFY)
 _ROUND_STARTS = (0, 3, 5)
-_FEWEST_STEPS = 8
+_FEWEST_STEPS = 5
+# Factors on every stage's length, by the problem and then by the round.
+_USUAL, _CROWDING_POWER, _UNGROUPED, _JOINT, _BOUNDED = 0.67, 0.27, 1.56, 1.13, 0.8
+_WARM, _REPEAT, _GROWTH = 0.4, 0.55, 1.7
 
 
 def _plan(problem: Problem, repeats: Int[Array, ""], stop: Stopping) -> Stage:
     """Every stage, with the length that this problem needs after so many repeats."""
     size, groups, _ = problem.basis.grouped.shape
-    cameras, again = problem.target.shape[1], repeats.astype(jnp.float32)
+    cameras, again = problem.target.shape[1], jnp.maximum(repeats, 0).astype(jnp.float32)
     crowding = groups / (problem.basis.sharing.astype(jnp.float32) * cameras)
-    for_shape = jnp.clip(0.67 * crowding**0.27, 0.6, 1.5) * (1.7 if size * cameras == 1 else 1)
+    for_shape = jnp.clip(_USUAL * crowding**_CROWDING_POWER, 0.6, 1.5)
+    for_shape *= _JOINT if cameras > 1 else _UNGROUPED if size == 1 else 1
+    for_shape *= _BOUNDED if problem.noise else 1
     for_tol = jnp.clip((1e-3 / stop.tol.astype(jnp.float32)) ** 0.15, 0.5, 3)
-    for_round = jnp.where(repeats == 0, 1, jnp.minimum(0.75 * 1.7**again, 64))
+    for_round = jnp.where(repeats < 0, _WARM, 1)
+    for_round = jnp.where(repeats > 0, jnp.minimum(_REPEAT * _GROWTH**again, 64), for_round)
     stages = jax.tree.map(lambda *fields: jnp.array(fields, jnp.float32), *_STAGES)
     steps = (for_shape * for_tol * for_round * stages.steps).astype(jnp.int32)
+    daring = 0.9**again
     return stages._replace(
-        steps=jnp.maximum(steps, _FEWEST_STEPS), gain_share=stages.gain_share * 0.9**again
+        steps=jnp.maximum(steps, _FEWEST_STEPS),
+        gain_share=stages.gain_share * daring,
+        foresight=2 + (stages.foresight - 2) * daring,
+        momentum=stages.momentum * daring,
     )
 
 
@@ -103,4 +123,4 @@ def _run_round(
     return jax.lax.while_loop(going, next_stage, (iterate, first))[0]
 
 
-SPLITTING = Algorithm(_run_round, slots=0)
+SPLITTING = Algorithm(_run_round, slots=0, first_warm_round=-2)

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike
 
 from gaitjax.linalg import matmul
+from gaitjax.solvers.noise import dual_length, held, overshoot
 from gaitjax.solvers.problem import (
+    Basis,
     Coef,
     Dual,
     Iterate,
     PerGroup,
     PerProbe,
     Problem,
+    combine,
     correlate,
     lower_bound,
     make_feasible,
@@ -22,9 +25,10 @@ from gaitjax.solvers.problem import (
     upper_bound,
 )
 
-_GAIN_GROWTH = 1.3  # at most, a step
+_GAIN_GROWTH = 1.15  # at most, a step
 _PRIMAL_SHARE = 0.44  # of the gain, as a power
 _MOST_GAIN = 1000
+_BOUND_CAUTION = 2.3  # on the gain that a noise bound allows
 
 
 class Stage(NamedTuple):
@@ -34,6 +38,8 @@ class Stage(NamedTuple):
     relaxation: ArrayLike
     forgetting: ArrayLike  # the dual's running mean spans 1 / forgetting of the stage
     gain_share: ArrayLike  # the share of the largest stable gain that is used
+    foresight: ArrayLike  # how far the dual's step looks ahead; 2 is the plain method
+    momentum: ArrayLike  # of the dual
     moves_coef: ArrayLike
 
 
@@ -47,90 +53,133 @@ def run_stage(problem: Problem, iterate: Iterate, stage: Stage) -> Iterate:
 
     iterate = jax.lax.cond(stage.moves_coef, settled, lambda: iterate)
     lower = jnp.fmax(iterate.lower, lower_bound(problem, dual, correlate(problem.basis, dual)))
-    return iterate._replace(dual=dual, lower=lower)
+    return iterate._replace(dual=dual, lower=lower, informed=jnp.ones_like(iterate.informed))
+
+
+class _State(NamedTuple):
+    coef: Coef
+    dual: Dual
+    mean_dual: Dual
+    gain: PerProbe
+    correlation: Coef  # Q dual
+    residual: Dual  # c - Q' coef
+    ascent: Dual  # the dual's last step
+    radius: PerGroup  # of the smoothed norm
+    multiplier: PerProbe  # of the noise bound, times the dual's step size
 
 
 def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef, Dual, PerProbe]:
     """Only changes pass through the products, so their rounding error shrinks as the steps do."""
-    coef, dual = iterate.coef, iterate.dual
-    dtype = coef.dtype
-    rows, columns = problem.basis.quick_rows, problem.basis.quick_columns
+    basis, noise, dtype = problem.basis, problem.noise, iterate.coef.dtype
+    quick = basis.quick_rows.dtype
 
     def times(matrix: Array, change: Array, like: Array) -> Array:
         flat = change.reshape(matrix.shape[1], -1)
         return jnp.dot(matrix, flat, preferred_element_type=dtype).reshape(like.shape)
 
-    natural = _natural_step(problem, iterate)
-    steps, first, last, relaxation, forgetting, gain_share = (
+    correlation = correlate(basis, iterate.dual)
+    natural = _natural_step(problem, iterate, correlation)
+    steps, first, last, relaxation, forgetting, gain_share, foresight, momentum = (
         jnp.asarray(field).astype(dtype) for field in stage[:-1]
     )
 
-    def step(index: Array, state: tuple[Array, ...], smooth: bool) -> tuple[Array, ...]:
-        coef, dual, mean, gain, correlation, residual, radius = state
+    def step(index: Array, now: _State, smooth: bool) -> _State:
         done = jnp.asarray(index).astype(dtype) / jnp.maximum(steps - 1, 1)
-        size = natural * jnp.exp(first + (last - first) * done) * gain**_PRIMAL_SHARE
+        size = natural * jnp.exp(first + (last - first) * done) * now.gain**_PRIMAL_SHARE
+        sizes, radius, multiplier = basis.metric * size[None], now.radius, now.multiplier
         # The last step is not relaxed, so that it ends on the sparse point itself.
         relax = jnp.where(index == stage.steps - 1, 1, relaxation)
-        point = coef + size[None, None, None] * correlation
+        point = now.coef + spread(sizes) * now.correlation
         if smooth:
-            radius = _refine_radius(radius, squared_norms(point), size[None], problem.eps[None])
-            kept = radius / (radius + size[None])
+            radius = _refine_radius(radius, squared_norms(point), sizes, problem.eps)
+            kept = radius / (radius + sizes)
         else:
-            kept = jnp.maximum(1 - size[None] * jax.lax.rsqrt(squared_norms(point)), 0)
-        change = (spread(kept) * point - coef).astype(rows.dtype)
-        fitted = times(columns, change, dual)
-        stable = _stable_gain(change.astype(dtype), fitted)
-        gain = jnp.maximum(jnp.minimum(gain_share * stable, _GAIN_GROWTH * gain), 1)
-        ascent = (residual - 2 * fitted) * (gain / size)[None, None]
-        mean += jnp.minimum(forgetting / steps, 1) * (dual + ascent - mean)
-        ascent = (relax * ascent).astype(rows.dtype)
-        return (
-            coef + relax * change.astype(dtype),
-            dual + ascent.astype(dtype),
+            kept = jnp.maximum(1 - sizes * jax.lax.rsqrt(squared_norms(point)), 0)
+        change = (spread(kept) * point - now.coef).astype(quick)
+        fitted = times(basis.quick_columns, change, now.dual)
+        felt = jnp.sum(fitted**2, axis=(0, 1))
+        if noise:
+            firmness = held(noise, multiplier * size / now.gain)
+            felt = jnp.minimum(
+                felt, _BOUND_CAUTION * _felt_within_bound(firmness, now.dual, fitted)
+            )
+        stable = _stable_gain(basis, change.astype(dtype), felt)
+        gain = jnp.maximum(jnp.minimum(gain_share * stable, _GAIN_GROWTH * now.gain), 1)
+        rate, missing = gain / size, now.residual - foresight * fitted
+        if noise:
+            ahead = now.dual / rate[None, None]
+            missing, multiplier = overshoot(noise, ahead + missing, multiplier / rate)
+            missing, multiplier = missing - ahead, multiplier * rate
+        ascent = missing * rate[None, None] + momentum * now.ascent
+        mean = now.mean_dual + jnp.minimum(forgetting / steps, 1) * (
+            now.dual + ascent - now.mean_dual
+        )
+        rounded = (relax * ascent).astype(quick)
+        return _State(
+            now.coef + relax * change.astype(dtype),
+            now.dual + rounded.astype(dtype),
             mean,
             gain,
-            correlation + times(rows, ascent, coef),
-            residual - relax * fitted,
+            now.correlation + times(basis.quick_rows, rounded, now.coef),
+            now.residual - relax * fitted,
+            ascent,
             radius,
+            multiplier,
         )
 
+    coef, dual, still = iterate.coef, iterate.dual, jnp.zeros_like(iterate.dual)
+    residual, multiplier = still, jnp.zeros_like(natural)
+    if noise:
+        residual = problem.target - combine(basis, coef)
+        multiplier = dual_length(noise, dual) / jnp.where(noise.inner > 0, noise.inner, 1)
+    radius = jnp.sqrt(problem.eps + squared_norms(coef))
+    start = _State(coef, dual, dual, iterate.gain, correlation, residual, still, radius, multiplier)
+
     def loop(smooth: bool) -> tuple[Coef, Dual, PerProbe]:
-        radius = jnp.sqrt(problem.eps[None] + squared_norms(coef))
-        correlation, residual = correlate(problem.basis, dual), jnp.zeros_like(dual)
-        state = (coef, dual, dual, iterate.gain, correlation, residual, radius)
-        end = jax.lax.fori_loop(0, stage.steps, lambda i, s: step(i, s, smooth), state)
-        return end[0], end[2], end[3]
+        end = jax.lax.fori_loop(0, stage.steps, lambda i, s: step(i, s, smooth), start)
+        return end.coef, end.mean_dual, end.gain
 
     return jax.lax.cond((problem.eps > 0).any(), lambda: loop(True), lambda: loop(False))
 
 
-def _stable_gain(change: Coef, fitted: Dual) -> PerProbe:
+def _stable_gain(basis: Basis, change: Coef, felt: PerProbe) -> PerProbe:
     """How far the product of the primal and the dual step may exceed its textbook limit.
 
     That limit assumes that `Q'` keeps a change's whole length. A change of a few groups keeps only
     a small part, so the steps can be longer by as much, and most of all in a large gallery.
     """
-    lengths = squared_norms(change)
-    total = matmul(jnp.ones(len(lengths), lengths.dtype), lengths)
-    kept = jnp.sum(fitted**2, axis=(0, 1))
-    return jnp.where(_MOST_GAIN * kept > total, total / kept, _MOST_GAIN)
+    total = matmul(1 / basis.metric[:, 0], squared_norms(change))
+    return jnp.where(_MOST_GAIN * felt > total, total / felt, _MOST_GAIN)
 
 
-def _natural_step(problem: Problem, iterate: Iterate) -> PerProbe:
+def _felt_within_bound(firmness: Array, dual: Dual, fitted: Dual) -> PerProbe:
+    """A noise bound gives way to a change, except across its surface, where `dual` points."""
+    across = jnp.sum((1 - firmness) * dual * fitted, axis=(0, 1)) ** 2
+    across /= jnp.sum((1 - firmness) * dual**2, axis=(0, 1))
+    return jnp.sum(firmness * fitted**2, axis=(0, 1)) + jnp.nan_to_num(across)
+
+
+def _natural_step(problem: Problem, iterate: Iterate, correlation: Coef) -> PerProbe:
     """The step size that balances the primal and the dual error."""
-    ratio = jnp.sqrt(
-        squared_norms(iterate.coef).sum(axis=0) / jnp.sum(iterate.dual**2, axis=(0, 1))
-    )
+    primal = matmul(1 / problem.basis.metric[:, 0], squared_norms(iterate.coef))
+    ratio = jnp.sqrt(primal / jnp.sum(iterate.dual**2, axis=(0, 1)))
     # The starting point says little, but the number of groups that share the target says enough.
-    guess = jnp.sqrt(problem.eps + 1.7 / problem.basis.sharing)
-    return jnp.where(iterate.steps > 1, ratio, guess)
+    guess = jnp.sqrt(problem.eps.mean(axis=0) + 1.7 * primal / problem.basis.sharing)
+    if problem.noise:
+        # Under a loose bound all atoms correlate alike, and only their differences are in error.
+        norms = jnp.sqrt(squared_norms(correlation))
+        mean = jnp.mean(norms, axis=0, where=norms > 0)
+        alike = jnp.clip(0.5 * mean / jnp.std(norms, axis=0, where=norms > 0), 1, 30)
+        # Such a bound also leaves a short start, whose few groups have far to go.
+        ratio, guess = 0.5 * ratio * alike**1.7, guess * alike * primal**-0.4
+    return jnp.where(iterate.informed, ratio, guess)
 
 
 def _refine_radius(
     radius: PerGroup,
     squared: PerGroup,
-    size: Float[Array, "1 probes"],
-    eps: Float[Array, "1 probes"],
+    size: PerGroup,
+    eps: PerGroup,
 ) -> PerGroup:
     """One Newton step toward the root `r` of `eps / r^2 + squared / (r + size)^2 = 1`.
 
