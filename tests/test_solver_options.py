@@ -1,5 +1,7 @@
 """Noise bounds, weights, warm starts, the support and unequal groups."""
 
+from unittest.mock import Mock
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from oracles import clarabel_coef, clarabel_optimum, excess, random_problem, reb
 
 import gaitjax
 from gaitjax import factorize, pad_groups, solve, solve_half_quadratic
+from gaitjax.solvers import working_sets
 
 both = pytest.mark.parametrize("solver", [solve, solve_half_quadratic])
 
@@ -144,3 +147,13 @@ def test_the_methods_pass_the_bound_on(noisy_people, name, options):
     rows = gaitjax.evaluate(methods, noisy_people).rows
     rank1 = {row["method"]: row["rank1"] for row in rows if row["condition"] == "nm"}
     assert rank1["0.01"] == 100 and rank1["1.001"] < 30
+
+
+@pytest.mark.parametrize(("size", "sigma"), [(1, 0.0), (3, 0.0), (3, 0.5)])
+def test_working_sets_are_certified_over_all_groups(monkeypatch, size, sigma):
+    atoms, y = random_problem(5, groups=640 // size, size=size, dim=6)
+    monkeypatch.setattr(working_sets, "_FROM_ENTRIES", 0)
+    run_stages = Mock(wraps=working_sets.run_stages)
+    monkeypatch.setattr(working_sets, "run_stages", run_stages)
+    assert_certified(solve(atoms, y, sigma=sigma), atoms, y, sigma=sigma)
+    assert run_stages.called

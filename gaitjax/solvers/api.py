@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from gaitjax.linalg import as_float
@@ -143,11 +142,8 @@ def _solve(
 
 def _elsewhere(x: Array) -> bool:
     """Whether it is traced, or on another device than the first CPU."""
-    return (
-        isinstance(x, jax.core.Tracer)
-        or x.devices() != set(jax.local_devices()[:1])
-        or x.device.platform != "cpu"
-    )
+    first = jax.local_devices()[0]
+    return isinstance(x, jax.core.Tracer) or x.devices() != {first} or first.platform != "cpu"
 
 
 @functools.partial(jax.jit, static_argnames="joint")

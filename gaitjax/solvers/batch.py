@@ -54,7 +54,7 @@ def solve_batch(
         none = jnp.zeros(len(y), y.dtype)
         coef = jnp.zeros((*y.shape[:2], *dictionary.atoms.shape[:2]), y.dtype)
         return Solution(coef, none.astype(jnp.int32), none == 0, none, coef.any(axis=(1, 3)), y)
-    rounding, reachable, noise, start = jnp.finfo(y.dtype).eps, True, None, None
+    rounding, reachable, noise, start = jnp.finfo(y.dtype).eps, jnp.array(True), None, None
     if probes.sigma is not None:
         dictionary, stretch, outside = _along_principal_axes(dictionary, y)
     target = whitened(dictionary, y)
@@ -66,7 +66,8 @@ def solve_batch(
     # Beyond this the objective is quadratic to rounding error, and squares would overflow.
     root_eps = dictionary.weights[:, None] * (jnp.sqrt(probes.eps) / length)[None]
     eps, length = jnp.minimum(root_eps, 1 / rounding) ** 2, length[:, None, None]
-    problem = Problem(lay_out(dictionary, y[..., 0].size), (target / length).T, eps, noise)
+    basis = lay_out(dictionary.basis, dictionary.metric, y[..., 0].size)
+    problem = Problem(basis, (target / length).T, eps, noise)
     if probes.start:
         coef, dual = probes.start
         start = (

@@ -13,7 +13,7 @@ from gaitjax.linalg import as_float, extra_bits, matmul, product_with_extra_bits
 from gaitjax.solvers.whitening import Columns, equilibrate, find_whitener, rescale_rows, whiten
 
 _NARROWED_FROM_ENTRIES = 200_000  # below this, compiling another width takes longer than it saves
-# An unusual atom would limit everybody's step, so its own is shortened by this power of how unusual.
+# An unusual atom would limit everybody's step, so its own is cut by this power of how unusual.
 _EVENING, _MOST_EVENING = 0.55, 20
 
 

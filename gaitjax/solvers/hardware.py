@@ -36,7 +36,7 @@ def on_each_core(function: Callable[[Any], Any], probes: Any, columns: int, entr
     shares = min(_cores(), columns // _FEWEST_COLUMNS, count)
     if shares == 1 or 2 * shares <= _cores() or columns * entries < _LEAST_WORK:
         return function(probes)
-    width, x64 = -(-count // shares), jax.config.jax_enable_x64
+    width, x64 = -(-count // shares), jax.enable_x64.value
     rows = np.resize(np.arange(count), (shares, width))  # equal shares compile once
 
     def work(rows: np.ndarray) -> Any:

@@ -1,6 +1,7 @@
 """Derivatives of a solution, from the optimality conditions and not from the steps taken.
 
-They are the gradient of the Lagrangian, `sum_g w_g sqrt(eps + |b_g|^2) + v . (y - X b) - sigma |v|`.
+They are the gradient of the Lagrangian,
+`sum_g w_g sqrt(eps + |b_g|^2) + v . (y - X b) - sigma |v|`.
 JAX differentiates them to any order; what is here solves their linear systems.
 """
 
@@ -67,7 +68,7 @@ def _each(function: Callable[..., Any], terms: _Terms, *more: Any) -> Any:
 
 @jax.custom_jvp
 def _at_optimum(terms: _Terms, points: Point) -> Point:
-    """`points`, plus a Newton step of zero. Inside `scan`, JAX differentiates that a second time."""
+    """`points`, plus a Newton step of zero. Inside `scan`, JAX differentiates that again."""
 
     def step(terms: _Terms, point: Point) -> Point:
         zero = jax.tree.map(lambda x: x - jax.lax.stop_gradient(x), _conditions(terms, point))
@@ -191,7 +192,11 @@ def _settle(terms: _Terms, point: Point) -> tuple[Point, Array]:
         point = point[0] - move[0] * jax.lax.rsqrt(1 + squares), point[1] - move[1]
         return point, jnp.sqrt(squares.max()), count + 1
 
-    first = point, jnp.where((point[0] == 0).all(), 0, jnp.inf).astype(terms.eps.dtype), 0
+    first = (
+        point,
+        jnp.where((point[0] == 0).all(), 0, jnp.inf).astype(terms.eps.dtype),
+        jnp.int32(0),
+    )
     point, size, _ = jax.lax.while_loop(
         lambda s: (s[1] > _SETTLED) & (s[2] < _MOST_NEWTON_STEPS), step, first
     )

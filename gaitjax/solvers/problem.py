@@ -1,12 +1,12 @@
 """A block of probes in the solvers' own coordinates, and the bounds that certify a solution.
 
-With `Q` the dictionary's basis, `c` the whitened probe and `b` the coefficients times their weights,
-the problem and its dual are
+With `Q` the dictionary's basis, `c` the whitened probe and `b` the coefficients times their
+weights, the problem and its dual are
 
     minimise  sum_g sqrt(eps_g + |b_g|^2)                         subject to  Q' b = c
     maximise  c . dual + sum_g sqrt(eps_g (1 - |Q_g dual|^2))     subject to  |Q_g dual| <= 1
 
-A noise bound lets `c - Q' b` lie in an ellipsoid, and takes the most that this can gain off the dual.
+A noise bound lets `c - Q' b` lie in an ellipsoid, and takes what this can gain off the dual.
 Probes lie along the last axis, so every step is two matrix products and contiguous arithmetic.
 """
 
@@ -17,7 +17,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from gaitjax.linalg import matmul
-from gaitjax.solvers.dictionary import Dictionary
 from gaitjax.solvers.hardware import has_fast_bfloat16
 from gaitjax.solvers.noise import Noise, dual_length, excess
 
@@ -44,8 +43,9 @@ class Basis(NamedTuple):
     metric: Float[Array, "groups 1"]  # each group's share of a step
 
 
-def lay_out(dictionary: Dictionary, targets: int) -> Basis:
-    grouped = dictionary.basis
+def lay_out(
+    grouped: Float[Array, "size groups rank"], metric: Float[Array, " groups"], targets: int
+) -> Basis:
     rows = grouped.reshape(-1, grouped.shape[-1])
     large = rows.size >= _BFLOAT16_FROM_ENTRIES and targets >= _BFLOAT16_FROM_TARGETS
     quick = (
@@ -54,7 +54,7 @@ def lay_out(dictionary: Dictionary, targets: int) -> Basis:
     spanned = (rows != 0).any(axis=0)
     sharing = jnp.minimum((grouped != 0).any(axis=(0, 2)).sum(), spanned.sum()).astype(rows.dtype)
     layouts = grouped, rows.T, rows.astype(quick), rows.T.astype(quick)
-    basis = Basis(*layouts, spanned, sharing, dictionary.metric[:, None])
+    basis = Basis(*layouts, spanned, sharing, metric[:, None])
     return jax.lax.optimization_barrier(basis)  # or XLA would transpose again at every step
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from gaitjax.solvers.problem import Coef, Dual, Iterate, Problem, first_iterate, relative_gap
 
 # Wide enough for matrix products to near their peak rate, narrow enough to stay in the cache.
-_CPU_COLUMNS = 64
+_CPU_COLUMNS = 32
 _ACCELERATOR_COLUMNS = 2048
 _FEWEST_PROBES = 16
 
@@ -63,7 +63,7 @@ def run_rounds(
         waiting = ~stop.finished(iterates)
         # Probes of like eps need about as many steps, so they share a block.
         queue = jnp.argsort(jnp.where(waiting, problem.eps[0], jnp.inf))
-        # Slots past the end of the queue repeat its first probe and are not written back.
+        # Slots past the end of the queue count as finished, and are not written back.
         queue = jnp.where(waiting[queue], queue, probes)
         queue = jnp.pad(queue, (0, blocks * width - probes), constant_values=probes)
 
@@ -72,6 +72,9 @@ def run_rounds(
             rows = jnp.where(slots < probes, slots, slots[0])
             part = problem.of_probes(rows)
             iterate = jax.tree.map(lambda field: jnp.moveaxis(field[rows], 0, -1), iterates)
+            iterate = iterate._replace(
+                steps=jnp.where(slots < probes, iterate.steps, stop.max_steps)
+            )
             moved = probes_first(algorithm.run_round(part, iterate, round_, stop, *prepared))
             return jax.tree.map(lambda a, b: a.at[slots].set(b, mode="drop"), iterates, moved)
 

@@ -5,15 +5,18 @@ violation of its constraints. A small step removes the primal violation and a la
 So a round approaches the optimum, settles the coefficients, and then certifies them. A probe that
 misses is usually held back by its dual, so every other round works on the dual alone.
 
-Later rounds are longer and use less gain and momentum, so they tend to the plain method, which always
-converges. The constants affect speed only. They were fitted on CASIA-B subjects 001-074, synthetic
-walkers and random problems.
+Later rounds are longer and use less gain and momentum, so they tend to the plain method, which
+always converges. The constants affect speed only. They were fitted on CASIA-B subjects 001-074,
+synthetic walkers and random problems.
 """
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
+from gaitjax.solvers import working_sets
 from gaitjax.solvers.problem import Iterate, Problem
 from gaitjax.solvers.rounds import Algorithm, Stopping, unless_finished
 from gaitjax.solvers.splitting import Stage, run_stage
@@ -76,6 +79,9 @@ RECERTIFY = Stage(
 _STAGES = (APPROACH, SETTLE, CERTIFY, RAISE_DUAL, RECERTIFY)
 _ROUND_STARTS = (0, 3, 5)
 _FEWEST_STEPS = 5
+# In a large gallery, a few steps on all groups choose each probe's working set.
+_SURVEY_STEPS, _SURVEY_LAST_LOG_STEP, _AFTER_SURVEY = 28, 0.2, 0.5
+_ROUNDS_IN_SETS = 6  # later ones use every group, so that too small a set cannot stall them
 # Factors on every stage's length, by the problem and then by the round.
 _USUAL, _CROWDING_POWER, _UNGROUPED, _JOINT, _BOUNDED = 0.67, 0.27, 1.56, 1.13, 0.8
 _WARM, _REPEAT, _GROWTH = 0.4, 0.55, 1.7
@@ -103,12 +109,9 @@ def _plan(problem: Problem, repeats: Int[Array, ""], stop: Stopping) -> Stage:
     )
 
 
-def _run_round(
-    problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: Stopping
+def _run_stages(
+    problem: Problem, iterate: Iterate, stop: Stopping, stages: Stage, first: Array, end: Array
 ) -> Iterate:
-    stages = _plan(problem, round_ // 2, stop)
-    first, end = (jnp.array(_ROUND_STARTS)[round_ % 2 + offset] for offset in (0, 1))
-
     def next_stage(state: tuple[Iterate, Array]) -> tuple[Iterate, Array]:
         iterate, index = state
         stage = jax.tree.map(lambda field: field[index], stages)
@@ -121,6 +124,34 @@ def _run_round(
         return (state[1] < end) & ~stop.finished(state[0]).all()
 
     return jax.lax.while_loop(going, next_stage, (iterate, first))[0]
+
+
+def _run_round(
+    problem: Problem, iterate: Iterate, round_: Int[Array, ""], stop: Stopping
+) -> Iterate:
+    stages: Any = _plan(problem, round_ // 2, stop)
+    first, end = (jnp.array(_ROUND_STARTS)[round_ % 2 + offset] for offset in (0, 1))
+    if not working_sets.pay(problem):
+        return _run_stages(problem, iterate, stop, stages, first, end)
+
+    in_sets = (problem.eps == 0).all() & (round_ < _ROUNDS_IN_SETS)  # smoothing uses every group
+    in_sets &= stages.steps.sum() + _SURVEY_STEPS <= stop.steps_left(iterate)
+    surveying = in_sets & ~iterate.informed.all()
+    survey = stages._replace(
+        steps=jnp.where(in_sets, _SURVEY_STEPS, stages.steps),
+        last_log_step=jnp.where(in_sets, _SURVEY_LAST_LOG_STEP, stages.last_log_step),
+    )
+    last = jnp.where(in_sets, first + surveying.astype(first.dtype), end)
+    iterate = _run_stages(problem, iterate, stop, survey, first, last)
+    rest = jnp.where(surveying, _AFTER_SURVEY, 1) * stages.steps[0].astype(jnp.float32)
+    stages = stages._replace(steps=stages.steps.at[0].set(rest.astype(jnp.int32)))
+
+    def on_working_sets() -> Iterate:
+        waiting = ~stop.finished(iterate)
+        moved = working_sets.run_stages(problem, iterate, waiting, stages, first, end)
+        return unless_finished(stop, iterate, moved)
+
+    return jax.lax.cond(in_sets, on_working_sets, lambda: iterate)
 
 
 SPLITTING = Algorithm(_run_round, slots=0, first_warm_round=-2)

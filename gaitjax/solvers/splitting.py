@@ -45,15 +45,22 @@ class Stage(NamedTuple):
 
 def run_stage(problem: Problem, iterate: Iterate, stage: Stage) -> Iterate:
     """Takes a stage's steps from a feasible point, then finds both bounds in full precision."""
-    coef, dual, gain = _take_steps(problem, iterate, stage)
+    return certify(problem, iterate, take_steps(problem, iterate, stage), stage.moves_coef)
 
+
+def certify(problem: Problem, iterate: Iterate, moved: Iterate, moves_coef: ArrayLike) -> Iterate:
     def settled() -> Iterate:
-        feasible = make_feasible(problem, coef)
-        return iterate._replace(coef=feasible, upper=upper_bound(problem, feasible), gain=gain)
+        feasible = make_feasible(problem, moved.coef)
+        return iterate._replace(
+            coef=feasible, upper=upper_bound(problem, feasible), gain=moved.gain
+        )
 
-    iterate = jax.lax.cond(stage.moves_coef, settled, lambda: iterate)
-    lower = jnp.fmax(iterate.lower, lower_bound(problem, dual, correlate(problem.basis, dual)))
-    return iterate._replace(dual=dual, lower=lower, informed=jnp.ones_like(iterate.informed))
+    iterate = jax.lax.cond(moves_coef, settled, lambda: iterate)
+    lower = lower_bound(problem, moved.dual, correlate(problem.basis, moved.dual))
+    informed = jnp.ones_like(iterate.informed)
+    return iterate._replace(
+        dual=moved.dual, lower=jnp.fmax(iterate.lower, lower), informed=informed
+    )
 
 
 class _State(NamedTuple):
@@ -68,8 +75,13 @@ class _State(NamedTuple):
     multiplier: PerProbe  # of the noise bound, times the dual's step size
 
 
-def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef, Dual, PerProbe]:
-    """Only changes pass through the products, so their rounding error shrinks as the steps do."""
+def take_steps(
+    problem: Problem, iterate: Iterate, stage: Stage, whole_likeness: PerProbe | None = None
+) -> Iterate:
+    """Only changes pass through the products, so their rounding error shrinks as the steps do.
+
+    For a working set, which is neither feasible nor smooth, give the `likeness` of all groups.
+    """
     basis, noise, dtype = problem.basis, problem.noise, iterate.coef.dtype
     quick = basis.quick_rows.dtype
 
@@ -78,7 +90,9 @@ def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef,
         return jnp.dot(matrix, flat, preferred_element_type=dtype).reshape(like.shape)
 
     correlation = correlate(basis, iterate.dual)
-    natural = _natural_step(problem, iterate, correlation)
+    whole = whole_likeness is None
+    alike = likeness(correlation) if whole_likeness is None else whole_likeness
+    natural = _natural_step(problem, iterate, alike)
     steps, first, last, relaxation, forgetting, gain_share, foresight, momentum = (
         jnp.asarray(field).astype(dtype) for field in stage[:-1]
     )
@@ -129,16 +143,19 @@ def _take_steps(problem: Problem, iterate: Iterate, stage: Stage) -> tuple[Coef,
 
     coef, dual, still = iterate.coef, iterate.dual, jnp.zeros_like(iterate.dual)
     residual, multiplier = still, jnp.zeros_like(natural)
-    if noise:
+    if noise or not whole:
         residual = problem.target - combine(basis, coef)
+    if noise:
         multiplier = dual_length(noise, dual) / jnp.where(noise.inner > 0, noise.inner, 1)
     radius = jnp.sqrt(problem.eps + squared_norms(coef))
     start = _State(coef, dual, dual, iterate.gain, correlation, residual, still, radius, multiplier)
 
-    def loop(smooth: bool) -> tuple[Coef, Dual, PerProbe]:
+    def loop(smooth: bool) -> Iterate:
         end = jax.lax.fori_loop(0, stage.steps, lambda i, s: step(i, s, smooth), start)
-        return end.coef, end.mean_dual, end.gain
+        return iterate._replace(coef=end.coef, dual=end.mean_dual, gain=end.gain)
 
+    if not whole:
+        return loop(False)
     return jax.lax.cond((problem.eps > 0).any(), lambda: loop(True), lambda: loop(False))
 
 
@@ -159,18 +176,21 @@ def _felt_within_bound(firmness: Array, dual: Dual, fitted: Dual) -> PerProbe:
     return jnp.sum(firmness * fitted**2, axis=(0, 1)) + jnp.nan_to_num(across)
 
 
-def _natural_step(problem: Problem, iterate: Iterate, correlation: Coef) -> PerProbe:
+def likeness(correlation: Coef) -> PerProbe:
+    """From 1 up. Under a loose bound on noise, all groups correlate with the dual alike."""
+    norms = jnp.sqrt(squared_norms(correlation))
+    mean = jnp.mean(norms, axis=0, where=norms > 0)
+    return jnp.clip(0.5 * mean / jnp.std(norms, axis=0, where=norms > 0), 1, 30)
+
+
+def _natural_step(problem: Problem, iterate: Iterate, alike: PerProbe) -> PerProbe:
     """The step size that balances the primal and the dual error."""
     primal = matmul(1 / problem.basis.metric[:, 0], squared_norms(iterate.coef))
     ratio = jnp.sqrt(primal / jnp.sum(iterate.dual**2, axis=(0, 1)))
     # The starting point says little, but the number of groups that share the target says enough.
     guess = jnp.sqrt(problem.eps.mean(axis=0) + 1.7 * primal / problem.basis.sharing)
     if problem.noise:
-        # Under a loose bound all atoms correlate alike, and only their differences are in error.
-        norms = jnp.sqrt(squared_norms(correlation))
-        mean = jnp.mean(norms, axis=0, where=norms > 0)
-        alike = jnp.clip(0.5 * mean / jnp.std(norms, axis=0, where=norms > 0), 1, 30)
-        # Such a bound also leaves a short start, whose few groups have far to go.
+        # Only the groups' differences are in error, and a short start's few groups have far to go.
         ratio, guess = 0.5 * ratio * alike**1.7, guess * alike * primal**-0.4
     return jnp.where(iterate.informed, ratio, guess)
 
