@@ -4,12 +4,11 @@ import atexit
 import contextlib
 import gc
 import io
-import os
 import sys
 from collections.abc import Iterator
 
 from gaitjax.errors import InputError
-from gaitjax.io.cache import cache_dir, prune
+from gaitjax.io.cache import keep_compiled_code, prune
 from gaitjax.io.scratch import sweep
 
 USAGE = """\
@@ -39,7 +38,7 @@ def command(name: str) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end a run in an old locale
         sys.stdout.reconfigure(errors="backslashreplace")
     if name != "benchmark":  # whose first calls must compile
-        _keep_compiled_code()
+        keep_compiled_code()
     if name in ("prepare", "enroll", "extract", "identify", "remove"):
         _collect_garbage_seldom()
     try:
@@ -94,12 +93,6 @@ def _dispatch(command: str, arguments: list[str]) -> None:
         suite.main(arguments)
     else:
         raise InputError(f"unknown command {command!r}; gaitjax --help lists the commands")
-
-
-def _keep_compiled_code() -> None:
-    """Through the environment, which worker processes inherit and a user can override."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def _collect_garbage_seldom() -> None:

@@ -1,7 +1,10 @@
 """The `prepare` command, its file format and its cache."""
 
+import os
 import shutil
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +175,26 @@ def test_a_new_feature_needs_only_its_entry(tree, tmp_path, monkeypatch):
     np.testing.assert_allclose(scores["half"], scores["gei"] / 2, atol=1e-3)
     with pytest.raises(InputError, match="must be one of frequency, half"):
         load_dataset(tree, features=["whole"])
+
+
+def prepare_in_a_process(tree, out):
+    env = {name: value for name, value in os.environ.items() if "JAX_COMPILATION" not in name}
+    main = "from gaitjax.experiments.cli import main; main()"
+    command = [sys.executable, "-c", main, "prepare", tree, f"--out={out}", "--no-cache"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return load_dataset(out).fingerprint()
+
+
+def test_compiled_code_that_was_cut_short_heals(tree, cache, tmp_path):
+    first = prepare_in_a_process(tree, tmp_path / "out.npz")
+    files = list(cache.glob("compiled/*-cache"))
+    for file in files:
+        file.write_bytes(file.read_bytes()[:40])
+    assert prepare_in_a_process(tree, tmp_path / "out.npz") == first
+    assert files and all(not file.exists() or file.stat().st_size > 40 for file in files)
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(tree, cache, tmp_path):
+    cache.write_text("a file, where a folder is wanted")
+    assert prepare_in_a_process(tree, tmp_path / "out.npz") == load_dataset(tree).fingerprint()

@@ -1,47 +1,69 @@
 """Where results are kept from one run to the next."""
 
 import contextlib
+import glob
 import json
 import os
+import re
 import shutil
+import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from gaitjax.errors import InputError
 
 _DEFAULT_GB = 4.0  # CASIA-B's templates take about 0.5
 _SOURCES = "sources.json"
+_BROKEN_ENTRY = r"Error \w+ persistent compilation cache entry for '(.+?)'"
 
 
-def _location() -> Path:
+def cache_dir() -> Path:
+    """The user's cache folder: `GAITJAX_CACHE_DIR`, or else `gaitjax` under `~/.cache`."""
     home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return Path(os.environ.get("GAITJAX_CACHE_DIR") or Path(home, "gaitjax")).expanduser()
 
 
-def cache_dir() -> Path:
-    """The user's cache folder: `GAITJAX_CACHE_DIR`, or else `gaitjax` under `~/.cache`.
+def writable(name: str) -> Path | None:
+    """A folder in the cache, or None if work must go on without one.
 
-    It is created for its owner alone, since it holds biometric templates and compiled code.
+    It is created for its owner alone, since it holds biometric templates or compiled code.
     """
-    folder = _location()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot create the cache folder {folder} ({error.strerror}); "
-            "set GAITJAX_CACHE_DIR to a folder that you can write to"
-        ) from error
-    return folder
+    folder = cache_dir() / name
+    with contextlib.suppress(OSError):
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return folder
+    return None
+
+
+def keep_compiled_code() -> None:
+    """Through the environment, which a user can override. Call it before JAX is imported."""
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(writable("compiled") or ""))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    show = warnings.showwarning
+
+    def heal(message: Warning | str, *where: Any) -> None:
+        """JAX only warns of an entry that was cut short, and would never write it again."""
+        if not (broken := re.match(_BROKEN_ENTRY, str(message))):
+            return show(message, *where)
+        for file in Path(folder).glob(f"{glob.escape(broken[1])}-*-cache"):
+            with contextlib.suppress(OSError):
+                file.unlink()
+
+    warnings.filterwarnings("always", _BROKEN_ENTRY)
+    warnings.showwarning = heal  # type: ignore[assignment]
 
 
 @contextlib.contextmanager
-def entry(key: str, sources: list[Path]) -> Iterator[Path]:
+def entry(folder: Path, key: str, sources: list[Path]) -> Iterator[Path]:
     """Yields a folder for templates made from `sources`, which lasts only as long as they all do.
 
     A second process waits its turn, and then finds the first one's result.
     """
-    home = cache_dir() / "datasets" / key
-    home.parent.mkdir(mode=0o700, exist_ok=True)
+    home = folder / key
     with _lock(home, wait=True):
         home.mkdir(mode=0o700, exist_ok=True)
         (home / _SOURCES).write_text(json.dumps(list(map(str, sources))))
@@ -59,7 +81,7 @@ def prune(spare: Path | None = None) -> None:
     """Drops the templates whose source is gone, then the least recently used past the limit."""
     room = _limit()
     with contextlib.suppress(OSError):  # there is no cache, or another process is pruning it too
-        homes = [home for home in (_location() / "datasets").iterdir() if home.is_dir()]
+        homes = [home for home in (cache_dir() / "datasets").iterdir() if home.is_dir()]
         for home in sorted(homes, key=_last_use, reverse=True):
             size = sum(file.stat().st_size for file in home.glob("*.npz"))
             # The clips of the journal repeat the result, and are too many to count each time.

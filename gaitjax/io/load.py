@@ -11,7 +11,7 @@ from gaitjax.io import cache, pipeline
 from gaitjax.io.clips import Clip, Kind, decode
 from gaitjax.io.dataset import Dataset, Preparation
 from gaitjax.io.exclusions import Exclusions
-from gaitjax.io.features import read_features
+from gaitjax.io.features import matlab_hint, read_features
 from gaitjax.io.journal import Journal
 from gaitjax.io.labels import Label
 from gaitjax.io.layouts import parse_layout
@@ -58,7 +58,8 @@ def _reading(path: str | Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
         if source.is_dir():
             source = source.resolve()
         elif not (source.is_file() and source.name.lower().endswith(suffixes)):
-            raise InputError(f"{path} is neither a folder nor a file of {', '.join(suffixes)}")
+            kinds = ", ".join(suffixes) + matlab_hint([source.name])
+            raise InputError(f"{path} is neither a folder nor a file of {kinds}")
         yield source
     except OSError as error:
         raise InputError(f"cannot load {path}: {error}") from error
@@ -133,6 +134,7 @@ def _some_clips(listing: Listing, source: Path, layout: str = "") -> list[Clip]:
 
 
 def _load_cached(
+    kept: Path,
     listing: Listing,
     source: Path,
     reading: Reading,
@@ -143,7 +145,7 @@ def _load_cached(
 ) -> Dataset:
     package = Path(__file__).parents[1]
     code = digest_code(package / "io", package / "silhouettes")
-    with cache.entry(digest(source, settings, use), _landmarks(listing, source)) as home:
+    with cache.entry(kept, digest(source, settings, use), _landmarks(listing, source)) as home:
         key = digest(code, listing.stamp(), reading.layout, reading.excluded.globs)
         result, journal = home / f"{key}.npz", home / f"clips-{code}"
         if result.exists():
@@ -249,8 +251,9 @@ def read_source(
                 reading.refuse(f"{path} has its labels already")
             return _load_npz(source, settings)
         listing, pool = survey(source, reading.excluded), Workers(workers)
-        if cached and segmenter is None:  # whose code the cache could not watch
-            return _load_cached(listing, source, reading, settings, use, pool, progress)
+        # The cache could not watch a segmenter's code.
+        if cached and segmenter is None and (kept := cache.writable("datasets")):
+            return _load_cached(kept, listing, source, reading, settings, use, pool, progress)
         return _build(listing, source, reading, settings, use, pool, None, progress, segmenter)
 
 
