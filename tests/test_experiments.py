@@ -306,7 +306,7 @@ def test_synthetic_data_is_named_in_all_that_is_written(tmp_path, capsys):
         ("run structure_sparsity:big", "no variants"),
         ("run sweep --config.pca_dim=2.5,3", "whole numbers"),
         ("run sweep --config.eps=", "must list 1 to 32"),
-        ("run sweep:rank", "eps or vtm_rank"),
+        ("run sweep:rank", "sigma or vtm_rank"),
         ("run --config=nothing.py", "no config nothing.py"),
         ("run view_transform --config.eps=0.1", "no setting config.eps"),
         ("run open_set --config.solver=splitting", "no setting config.solver"),

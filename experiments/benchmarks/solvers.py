@@ -1,10 +1,11 @@
 """Times both solvers at their defaults beside public ones.
 
 Each peer gets orthonormalised rows for free and every core. It is timed at the cheapest setting
-that is accurate enough for all the probes, and with hindsight at the cheapest for each. Under a noise
-bound, SPAMS and adelie are also told the penalty that meets it, which a user has to search for.
+that is accurate enough for all the probes, and with hindsight at the cheapest for each. Under a
+noise bound, SPAMS and adelie are also told the penalty that meets it, which a user must search for.
 """
 
+import argparse
 import functools
 import importlib.util
 import os
@@ -16,10 +17,12 @@ import numpy as np
 
 from gaitjax.errors import require
 from gaitjax.io.dataset import Dataset
+from gaitjax.linalg import unit_length
+from gaitjax.methods.sparse import SOLVERS
 from gaitjax.protocols.split import split_dataset
 from gaitjax.protocols.tables import Table, as_text
 from gaitjax.recognition import group_atoms
-from gaitjax.solvers import factorize, hardware, solve, solve_half_quadratic
+from gaitjax.solvers import factorize, hardware, solve
 
 from . import solver_peers as peers
 from .inputs import load, parser_with_data, reduced
@@ -32,8 +35,8 @@ SHAPES: dict[str, dict[str, Any]] = {
     "20_subjects": {"split": {"seed": 0, "draw": 20}},
     "pca_50": {"pca_dim": 50},
     "pca_400": {"pca_dim": 400},
-    "sigma_0.02": {"sigma": 0.02},
-    "sigma_0.1": {"sigma": 0.1},
+    "sigma": {"sigma": 0.1},
+    "sigma_random": {"sigma": 0.2, "random": True},
 }
 
 
@@ -42,6 +45,7 @@ def main(argv: list[str]) -> None:
     parser = parser_with_data("solvers", __doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=installed)
+    parser.add_argument("--solvers", nargs="*", choices=SOLVERS, default=list(SOLVERS))
     parser.add_argument("--checked", type=int, default=32, help="probes checked against Clarabel")
     parser.add_argument("--batch", type=int, default=1024, help="probes in a large batch")
     parser.add_argument("--float32", action="store_true", help="as on a CPU without bfloat16")
@@ -58,13 +62,19 @@ def main(argv: list[str]) -> None:
         table = Table(
             f"{shape}: {' x '.join(map(str, atoms.shape))} (groups x size x dimension)",
             ["solver", "probes", "worst error", "ms a probe", "first call s"],
-            list(_measure(atoms, y, SHAPES[shape].get("sigma", 0), flags.checked, flags.peers)),
+            list(_measure(atoms, y, SHAPES[shape].get("sigma", 0), flags)),
         )
-        print(as_text(table, data.name), end="\n\n", flush=True)
+        print(
+            as_text(table, "random atoms" if "random" in shape else data.name),
+            end="\n\n",
+            flush=True,
+        )
 
 
 def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.ndarray, np.ndarray]:
     """The atoms and randomly drawn probes of the main experiment, with some settings changed."""
+    if settings.get("random"):
+        return _random_problem(settings["sigma"], probes)
     usual: dict[str, Any] = {"split": {}, "pca_dim": 200, "groups": "view"}
     settings = usual | settings
     gallery, y = reduced(split_dataset(data, **settings["split"]), settings["pca_dim"])
@@ -72,10 +82,20 @@ def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.nd
     return atoms, np.random.default_rng(0).permutation(y)[:probes]
 
 
+def _random_problem(noise: float, probes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Five groups and noise. Random atoms are well conditioned, which suits the peers best."""
+    random = np.random.default_rng(0)
+    atoms = unit_length(random.normal(size=(1100, 4, 200)))
+    chosen = np.asarray(atoms)[random.integers(1100, size=(probes, 5))]
+    clean = unit_length(np.einsum("pgs,pgsd->pd", random.normal(size=(probes, 5, 4)), chosen))
+    y = clean + noise * unit_length(random.normal(size=clean.shape))
+    return np.asarray(atoms), np.asarray(y)
+
+
 def _measure(
-    atoms: np.ndarray, y: np.ndarray, sigma: float, checked: int, peer_names: list[str]
+    atoms: np.ndarray, y: np.ndarray, sigma: float, flags: argparse.Namespace
 ) -> Iterator[list[str]]:
-    rows, known = atoms.astype(float), y[:checked].astype(float)
+    rows, known = atoms.astype(float), y[: flags.checked].astype(float)
     if not sigma:  # a bound holds in the features' own units
         basis, triangle = np.linalg.qr(rows.reshape(-1, atoms.shape[-1]))
         rows, known = basis.reshape(atoms.shape), np.linalg.solve(triangle.T, known.T).T
@@ -84,7 +104,7 @@ def _measure(
     with peers.workers(rows) as pool:
         targets, times = zip(*pool.map(peers.find_optimum, asked, chunksize=1), strict=True)
         yield _line("clarabel", len(targets), 0, np.mean(times) / cores)
-        for name in (name for name in peer_names if not (sigma and name == "paper_loop")):
+        for name in (name for name in flags.peers if not (sigma and name == "paper_loop")):
             least = 0.0
             for label in (f"{name}, tuned for each probe", name):
                 jobs = [(name, target, least) for target in targets]
@@ -94,7 +114,8 @@ def _measure(
 
     factorizing = time_call(lambda: factorize(atoms))
     yield _line("factorize, once", 1, 0, factorizing.warm, factorizing.cold)
-    for solver, batch in ((solve, len(y)), (solve_half_quadratic, min(len(y), 256))):
+    for solver in map(SOLVERS.__getitem__, flags.solvers):
+        batch = len(y) if solver is solve else min(len(y), 256)
         for probes in dict.fromkeys((batch, len(targets), 1)):
             call = functools.partial(
                 solver, factorizing.result, jnp.asarray(y[:probes]), sigma=sigma

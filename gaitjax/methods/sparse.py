@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from gaitjax.method import Grid, Method, bind, view_numbers
@@ -109,14 +110,13 @@ def _reading(coding: Coding, atoms: Atoms, probes: Grid) -> dict[str, Any]:
 def _coded(coding: Coding, groups: Any, joint: bool, atoms: Atoms, probes: Grid) -> dict[str, Any]:
     """Not compiled as a whole, since the solver can then give each core probes of its own."""
     y = reduce(*atoms[:2], probes.templates)
-    sigma = coding.sigma and coding.sigma * (np.sqrt(probes.present.sum(axis=1)) if joint else 1)
-    accuracy, grouped = (
-        (coding.eps, coding.tol, coding.max_steps),
-        group_atoms(atoms.gallery, groups),
-    )
+    cameras = jnp.sum(probes.present, axis=1) if joint and coding.sigma else 1
+    sigma = coding.sigma and coding.sigma * cameras**0.5
+    accuracy = coding.eps, coding.tol, coding.max_steps
+    grouped = group_atoms(atoms.gallery, groups)
     solution = SOLVERS[coding.solver](grouped, y, *accuracy, sigma=sigma, joint=joint)
     errors = residual_errors(atoms.gallery, solution.coef, y, **_reading(coding, atoms, probes))
-    converged = np.broadcast_to(np.asarray(solution.converged).reshape(len(y), -1), y.shape[:2])
+    converged = jnp.broadcast_to(solution.converged.reshape(len(y), -1), y.shape[:2])
     return {"errors": errors, "converged": converged}
 
 

@@ -131,9 +131,8 @@ def _solve(
     y = as_float(y)
     stop, probes = _arrange(dictionary, y, eps, tol, max_steps, sigma, start, joint)
     run = functools.partial(transformable(algorithm), dictionary, stop)
-    if isinstance(stop.tol, jax.core.Tracer) or any(
-        map(_elsewhere, jax.tree.leaves((dictionary, stop, probes)))
-    ):
+    # Each core would repeat what an algorithm prepares, and their LAPACK threads would fight.
+    if algorithm.prepare or any(map(_elsewhere, jax.tree.leaves((dictionary, stop, probes)))):
         solution = run(probes)
     else:
         solution = on_each_core(run, probes, math.prod(y.shape[:-1]), dictionary.basis.size)

@@ -28,6 +28,7 @@ from gaitjax.solvers.splitting import run_stage
 
 _FIRST_ROUND_STEPS = 16
 _LATER_ROUND_STEPS = 4
+_UNGROUPED_DUAL_STEPS = 120  # the smaller the groups, the further the multipliers lag
 _OVERSHOOT = 0.375  # of the momentum; from about 0.7 the steps oscillate
 _RIDGE_STEPS = 3
 _GRAMS_FROM_PROBES = 6
@@ -54,7 +55,7 @@ def _run_round(
     grams: Grams,
     momentum: float,
 ) -> Iterate:
-    groups = problem.basis.grouped.shape[1]
+    size, groups, _ = problem.basis.grouped.shape
     rounding = jnp.finfo(iterate.coef.dtype).eps
     # A weight of zero would stay zero. This floor costs the objective a fraction of `tol`.
     least = 0.3 * jnp.maximum(stop.tol, 300 * rounding) * iterate.lower / groups
@@ -91,7 +92,8 @@ def _run_round(
         coef=coef, upper=upper_bound(problem, coef), lower=jnp.fmax(iterate.lower, lower)
     )
     # The multipliers' bound lags the coefficients. Tightening it leaves them as they are.
-    return unless_finished(stop, iterate, run_stage(problem, moved, CERTIFY))
+    certify = CERTIFY._replace(steps=max(_UNGROUPED_DUAL_STEPS // size, CERTIFY.steps))
+    return unless_finished(stop, iterate, run_stage(problem, moved, certify))
 
 
 def _group_grams(problem: Problem) -> tuple[Grams]:
