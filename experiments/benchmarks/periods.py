@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import jax
 import jax.numpy as jnp
 import numpy as np
-from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io.aligning import aligned_frames
 from gaitjax.io.clips import Kind, decode
 from gaitjax.io.load import open_clips
+from gaitjax.io.progress import Bar
 from gaitjax.io.selectors import select
 from gaitjax.silhouettes.frames import pad_time
 from gaitjax.silhouettes.period import PERIOD_SIZE, analyse_period, estimate_period
@@ -36,7 +36,7 @@ def plain_period(aspect_ratio: np.ndarray) -> float:
 
 def _measure(source: str) -> Iterator[tuple[str, str, int, int, float, float]]:
     with open_clips(source) as clips:
-        for label, clip in tqdm(clips, "Periods", unit=" clips", leave=False, disable=None):
+        for label, clip in Bar(clips, "Periods", unit=" clips", leave=False, disable=None):
             if clip.kind is Kind.GEI or isinstance(label.view, str):
                 raise InputError(f"{source} must hold frames, with views in degrees")
             decoded = decode(clip, PERIOD_SIZE)
@@ -77,7 +77,7 @@ def _report_agreement(source: str, selections: list[str]) -> None:
         print(f"Subjects {selection}: within {TOLERANCE} frames of the {_SIDE}° camera, in percent")
         print(f"{'view':24}{'clips':>7}{'gaitjax':>9}{'plain':>7}")
         for name, members in groups.items():
-            members = members & select(subject, selection)
+            members = members & select(subject, selection, "--subjects")
             if members.any():
                 ours, plain = 100 * agree[:, members].mean(1)
                 print(f"{name:24}{members.sum():7}{ours:9.1f}{plain:7.1f}")

@@ -152,7 +152,7 @@ def odd_recordings(walks: dict[tuple[str, str], np.ndarray]) -> None:
 
 def _side_walks(source: Path, subjects: str) -> dict[tuple[str, str], np.ndarray]:
     with open_clips(source) as clips:
-        chosen = select(np.array([label.subject for label, _ in clips]), subjects)
+        chosen = select(np.array([label.subject for label, _ in clips]), subjects, "--subjects")
         return {
             (label.subject, label.sequence): aligned_frames(decode(clip, 64), 64, "opengait")
             for (label, clip), wanted in zip(clips, chosen, strict=True)
@@ -174,7 +174,7 @@ def main(argv: list[str]) -> None:
     options = _parse(argv)
     require(options.galleries >= 1, "--galleries must be at least 1")
     data = load(options.data)
-    data = data.take(select(data.subject, options.subjects))
+    data = data.take(select(data.subject, options.subjects, "--subjects"))
     require(
         len(set(data.subject)) > 30 and {0, _SIDE - 18, _SIDE} <= set(data.view.tolist()),
         "this needs more than 30 subjects in CASIA-B's views",

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from tqdm import tqdm
-
 from gaitjax.errors import require
+from gaitjax.io.progress import Bar
 from gaitjax.io.video.rendering import Passage, synthetic_video
 
 from ..console import Parser
@@ -24,9 +23,7 @@ def main(argv: list[str]) -> None:
         for person in range(1, _PEOPLE + 1)
     }
     videos["visit.mp4"] = [Passage(2, walk=9), Passage(3, 4, True, 9), Passage(_PEOPLE + 1, 9)]
-    for name, passages in tqdm(
-        videos.items(), "Rendering", unit="video", leave=False, disable=None
-    ):
+    for name, passages in Bar(videos.items(), "Rendering", unit="video", leave=False, disable=None):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         synthetic_video(folder / name, passages)
     print(f"Wrote {_PEOPLE} synthetic walkers to {folder / 'people'}.")

@@ -14,7 +14,10 @@ from gaitjax.io import skips
 from gaitjax.io.exclusions import Exclusions
 from gaitjax.io.names import is_litter
 
-IMAGE = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".pbm", ".ppm", ".webp")
+IMAGE = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"),
+    *(".pgm", ".pbm", ".ppm", ".webp"),
+)
 PICKLE = (".pkl", ".pickle")
 VIDEO = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".gif"),

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
-from tqdm import tqdm
 
 from gaitjax.errors import InputError
 from gaitjax.io.dataset import Dataset, Preparation, UsualSplit
+from gaitjax.io.progress import Bar
 from gaitjax.silhouettes import align, gait_energy_image
 from gaitjax.silhouettes.templates import FEATURES, check_features
 from gaitjax.walkers import render_walk, sample_outfit, sample_walker, vary_walker
@@ -68,7 +68,7 @@ def synthetic_dataset(
     kept = Preparation(frequency=frequency).features + tuple(features)
     key, numbers = jax.random.key(seed), range(1, subjects + 1)
     images: dict[str, np.ndarray] = {}
-    for number in tqdm(numbers, f"Rendering {NAME}", unit="subject", disable=None, leave=False):
+    for number in Bar(numbers, f"Rendering {NAME}", unit="subject", disable=None, leave=False):
         recordings = [
             _record(key, number, walk, name[:2] == "bg", name[:2] == "cl", view, size, kept)
             for walk, name in zip(map(SEQUENCES.index, sequences), sequences, strict=True)
