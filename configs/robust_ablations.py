@@ -17,8 +17,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "parts": {"parts": 1},
     "scatter of walks": {"walks": 0.0},
     "scatter of people": {"people": 0.0},
-    "widening": {"widening": 0.0},
-    "sliding": {"sliding": 0.0},
+    "levelling": {"levelling": 0.0},
     "streaks": {"streaks": 0.0},
 }
 

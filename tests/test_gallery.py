@@ -310,10 +310,10 @@ def test_a_gallery_of_the_first_release_still_opens(tmp_path):
 
 
 def test_the_fit_revision_changes_with_the_method():
-    """With a new revision, write the file again: `store.write(path, fit(records))`."""
+    """With a new revision, `store.write` a new fit to the file, less its large whitening."""
     stored = store.read(FIRST_RELEASE.with_name("gallery-fitted.npz"))
     refitted = fit(stored.records).fitted
-    assert stored.fitted.keys() == refitted.keys()
+    assert stored.fitted.keys() == refitted.keys() - {"whitening"}
     for key, array in stored.fitted.items():
         np.testing.assert_allclose(array, refitted[key], atol=0.02, err_msg="raise FIT_REVISION")
 

@@ -32,7 +32,7 @@ WALKS = ["nm-01", "nm-02", "nm-03", "nm-04"]
 def test_standard_scores_leave_out_the_best_and_lean_on_the_usual_deviation(seed):
     errors = np.random.default_rng(seed).normal(size=9).astype(np.float32)
     rivals = np.sort(errors)[1:]
-    variance = np.average([rivals.var(ddof=1), 0.18**2], weights=[7, 16])
+    variance = np.average([rivals.var(ddof=1), 0.17**2], weights=[7, 16])
     scores = standard_scores(np.append(errors + 1, np.array([np.inf])))
     expected = (rivals.mean() - errors) / np.sqrt(variance)
     np.testing.assert_allclose(scores, [*expected, -np.inf], atol=1e-4)

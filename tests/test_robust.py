@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import jax
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 import runs
 from hypothesis import given, strategies as st
-from scipy import ndimage, stats
+from scipy import ndimage, signal, stats
 
 import gaitjax
 from gaitjax.configs.robust_ablations import ABLATIONS
@@ -31,6 +32,29 @@ def people(seed, subjects=6, views=2, walks=3, shape=(16, 16)):
     return (0.4 * looks + 0.1 * random.random((subjects, views, walks, *shape))).astype(np.float32)
 
 
+def edges_by_definition(image):
+    """The documented descriptor of each row of a 16 x 16 image, by filters and loops."""
+    place, depth = np.arange(16) - 7.5, np.arange(16)
+    head, shins = (np.average(place, weights=rows.sum(0)) for rows in (image[:2], image[12:]))
+    axis = head + (shins - head) * (depth - 0.5) / 13
+    padded = np.pad(image, 1)
+    across, down, level = (
+        signal.correlate(padded[1:], stencil, "valid")
+        for stencil in ([[-1, 1], [-1, 1]], [[-1, -1], [1, 1]], np.full((2, 2), 0.25))
+    )
+    angle, eighth = np.arctan2(down, across), np.pi / 4
+    turns = [np.cos(angle - n * eighth) - np.cos(eighth) for n in range(8)]
+    slopes = np.hypot(across, down) * turns / (1 - np.cos(eighth))
+    bends = [ndimage.correlate1d(image, [1, -2, 1], n, mode="constant") for n in (1, 0)]
+    pooled = []
+    for kinds, bright in ((slopes, level), ([*bends, *np.negative(bends)], image)):
+        columns = np.arange(bright.shape[1]) - (bright.shape[1] - 1) / 2
+        for kind, share, side in itertools.product(kinds, (bright, 1 - bright), (-1, 0, 1)):
+            window = stats.norm.pdf(columns, axis[:, None] + side * 0.19 * 16, 0.094 * 16)
+            pooled.append(np.sum(np.maximum(kind, 0) * share * window, axis=1))
+    return np.sqrt(np.transpose(pooled) + 1e-4)
+
+
 def errors_by_definition(gallery, cohort, probe):
     """The documented objective in float64 loops, with an explicit inverse for the whitening."""
 
@@ -38,8 +62,8 @@ def errors_by_definition(gallery, cohort, probe):
         weights = np.where((np.arange(16) >= 12) | np.isin(np.arange(16), [2, 3, 4]), 1, 0.02)
         halves = np.cumsum([0, *weights @ image])
         middle = np.interp(halves[-1] / 2, halves, np.arange(17))
-        distances = np.arange(16)[:, None] + 0.5 - (middle + np.arange(-7, 8, 2))
-        return image @ np.maximum(2 - abs(distances), 0) / 4
+        distances = np.arange(16)[:, None] + 0.5 - (middle + np.arange(16) - 7.5)
+        return image @ np.maximum(1 - abs(distances), 0)
 
     def facing(images):
         """The signs that make images agree, by a singular vector."""
@@ -52,43 +76,37 @@ def errors_by_definition(gallery, cohort, probe):
         return matrix / np.diag(matrix).mean()
 
     errors, misfits, shares = [], [], Variation()
+    streaks = np.eye(144) + 0.98**4 * (np.eye(144, k=72) + np.eye(144, k=-72))
     for view in range(gallery.shape[1]):
         walks = [[grid(t) for t in person[view] if t.any()] for person in [*gallery, *cohort]]
         walks = [[t[:, ::way] for t, way in zip(p, facing(p), strict=True)] for p in walks]
         ways = facing([np.mean(person, axis=0) for person in walks])
-        walks = [[t[:, ::way] for t in p] for p, way in zip(walks, ways, strict=True)]
-        centres = [np.mean(person, axis=0) for person in walks[: len(gallery)]]
-        others = np.array([np.mean(person, axis=0) for person in walks[len(gallery) :]])
+        walks = [
+            np.array([edges_by_definition(t[:, ::way]) for t in person])
+            for person, way in zip(walks, ways, strict=True)
+        ]
+        centres, others = np.split(np.array([p.mean(axis=0) for p in walks]), [len(gallery)])
+        within = np.concatenate([person - person.mean(axis=0) for person in walks])
+        between = np.concatenate([x - x.mean(axis=0) for x in (centres, others)])
         scarcity = 384 / sum(map(len, walks[: len(gallery)]))
-        mean, lengths, logs = np.mean(centres, axis=0), [], []
+        ys = np.array([edges_by_definition(grid(probe)[:, ::way]) for way in (1, -1)])
+        ys, lengths, usual, logs = ys - centres.mean(axis=0), [], [], []
         for part in range(15):
-            rows = slice(part, part + 2)
-            offsets = np.array([(centre - mean)[rows].ravel() for centre in centres])
-            grown = [ndimage.grey_dilation(centre, (1, 3)) - centre for centre in centres]
-            slid = [ndimage.correlate1d(centre, [-1, 0, 1]) for centre in centres]
-            within = [
-                (t - np.mean(person, axis=0))[rows].ravel() for person in walks for t in person
-            ]
-            streaks = np.eye(16) + 0.8**4 * (np.eye(16, k=8) + np.eye(16, k=-8))
-            covariance = (
-                shares.walks * scatter(within)
-                + shares.people
-                * scatter([*offsets, *(others - others.mean(axis=0))[:, rows].reshape(-1, 16)])
-                + shares.widening * scatter([image[rows].ravel() for image in grown])
-                + shares.sliding * scatter([image[rows].ravel() for image in slid])
-                + shares.noise * scarcity * (np.eye(16) + shares.streaks * streaks)
+            y, deviations, offsets = (
+                x[:, part : part + 2].reshape(len(x), -1) for x in (ys, within, between)
             )
-            metric = np.linalg.inv(covariance) * np.linalg.det(covariance) ** (1 / 16)
-            for way in (1, -1):
-                y = (grid(probe)[:, ::way] - mean)[rows].ravel()
-                lengths.append(np.sqrt(y @ metric @ y))
-                cosines = [y @ metric @ g / np.sqrt(g @ metric @ g) / lengths[-1] for g in offsets]
-                logs.append(np.log(1.01 - np.array(cosines)))
-        for way in (0, 1):
-            errors.append(
-                np.average(logs[way::2], axis=0, weights=np.array(lengths[way::2]) ** -1.5)
-            )
-            misfits.append(np.log(lengths[way::2]).mean())
+            covariance = shares.walks * scatter(deviations) + shares.people * scatter(offsets)
+            covariance += shares.noise * scarcity * (np.eye(144) + shares.streaks * streaks)
+            metric = np.linalg.inv(covariance) * np.exp(np.linalg.slogdet(covariance)[1] / 144)
+            enrolled = offsets[: len(gallery)]
+            own, theirs = (np.sqrt(np.diag(x @ metric @ x.T)) for x in (y, enrolled))
+            logs.append(np.log(1.01 - y @ metric @ enrolled.T / np.outer(own, theirs)))
+            lengths.append(own)
+            usual.append(stats.gmean(theirs))
+        for length, log in zip(np.transpose(lengths), np.swapaxes(logs, 0, 1), strict=True):
+            level = np.clip(2 * np.sort(np.log(length / usual))[:5].mean(), 0, 1)
+            errors.append(np.average(log, axis=0, weights=(length / np.power(usual, level)) ** -2))
+            misfits.append(np.log(length).mean())
     return np.min(errors + (misfits - np.min(misfits))[:, None], axis=0)
 
 
@@ -98,6 +116,7 @@ def test_errors_follow_the_definition(seed):
     gallery, probe = walks[:, :, :3], walks[2, 1, 3]
     gallery[1, 0, 2] = 0
     gallery[2, 1, 0], gallery[4] = gallery[2, 1, 0, :, ::-1].copy(), gallery[4, ..., ::-1].copy()
+    probe = probe**0.3 if seed else probe  # far in every part, so that trust is levelled
     errors = robust_errors(fit_robust(gallery, cohort), probe)
     np.testing.assert_allclose(errors, errors_by_definition(gallery, cohort, probe), atol=2e-3)
 
@@ -129,7 +148,7 @@ def test_a_covered_band_is_discounted(seed, top):
     probe[top : top + 6] = 1
     assert robust_errors(model, probe).argmin() == 4
     assert match_views(model, probe)[1].argmin() == 1
-    assert part_weights(model, probe, 1, 4)[top : top + 5].sum() < 0.05
+    assert part_weights(model, probe, 1, 4)[top : top + 5].sum() < 0.1  # a third, if even
 
 
 @pytest.mark.parametrize(
@@ -211,7 +230,7 @@ def test_experiment_on_walkers(tmp_path):
 
 
 def test_every_ablation_changes_the_errors():
-    small = gaitjax.synthetic_dataset(9, views=(0, 54, 90, 144), size=16)
+    small = gaitjax.synthetic_dataset(9, views=(0, 54, 90, 144), size=8)
     results = runs.run("robust_ablations", small)
     assert len(results.rows) == 12
     scores, summary = results.scores, results.records["summary"]

@@ -20,10 +20,20 @@ BENCHMARKS = {
     "prepare": "frames to templates beside OpenGait",
     "periods": "the accuracy of the gait period beside the paper's method",
     "wrong_names": "the names given in odd galleries and for odd recordings",
+    "shifts": "the robust method beside its baselines, on recordings that differ",
     "video": "identify on video beside MOG2, and crossing walkers",
     "footage": "accuracy from real video",
 }
-_TAKE_TEMPLATES = ("solvers", "functions", "sweep", "views", "identify", "commands", "wrong_names")
+_TAKE_TEMPLATES = (
+    "solvers",
+    "functions",
+    "sweep",
+    "views",
+    "identify",
+    "commands",
+    "wrong_names",
+    "shifts",
+)
 
 
 def main(argv: list[str]) -> None:

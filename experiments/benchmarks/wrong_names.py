@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -73,6 +74,27 @@ def small_groups(data: Dataset, count: int) -> None:
             strangers.append(np.mean(_named(gallery, _walks(seen, _PROBED, people, False)) != ""))
         _report(f"{size} people: their own walks", right)
         _report(f"{size} people: strangers", strangers)
+
+
+def moved_camera(data: Dataset) -> None:
+    people, views = np.unique(data.subject), np.unique(data.view)
+    enrolled, found = people[: min(50, 2 * len(people) // 3)], defaultdict(list)
+    for view in views:
+        walks = _walks(data.take(data.view == view), _ENROLLED, enrolled)
+        gallery = gallery_of(walks.templates, walks.subject)
+        for other in views[np.isin(abs(views - view), (18, 36))]:
+            seen, moved = _walks(data.take(data.view == other), _PROBED, people), abs(other - view)
+            answers = gallery.identify_walks(seen.templates[:, None], top=1)
+            first = np.array([answer.candidates[0].name for answer in answers]) == seen.subject
+            named = np.array([answer.identity is not None for answer in answers])
+            own = np.isin(seen.subject, enrolled)
+            found[moved, "rank first"].append(first[own].mean())
+            found[moved, "right name"].append((first & named)[own].mean())
+            found[moved, "wrong name"].append((named & ~first)[own].mean())
+            found[moved, "strangers named"].append(named[~own].mean())
+    print(f"{f'{len(enrolled)} enrolled, and the camera has moved; %':58}    mean    most")
+    for (moved, what), rates in found.items():
+        _report(f"by {moved}°: {what}", rates)
 
 
 def odd_one_out(data: Dataset, other: Dataset | None, count: int) -> None:
@@ -181,6 +203,7 @@ def main(argv: list[str]) -> None:
     )
     other = load_dataset(options.other) if options.other else None
     print(f"On {data.name}, subjects {options.subjects}")
+    moved_camera(data)
     small_groups(data, options.galleries)
     odd_one_out(data, other, options.galleries)
     if other is not None:

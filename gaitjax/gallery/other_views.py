@@ -25,7 +25,7 @@ from gaitjax.robust.open_set import (
 from gaitjax.views.estimate import estimate_view
 
 _WELL_COVERED = 0.9  # of the people; a camera with fewer would leave too many out
-_ROBUST_DEVIATION = 0.13  # of strangers' errors under `robust`, which scores are made for
+_ROBUST_DEVIATION = 0.13  # of strangers' errors, on the scale that scores are made for
 _ACROSS_VIEWS = 0.4  # what is left of the deviation of errors within a view
 
 

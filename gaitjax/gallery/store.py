@@ -17,7 +17,7 @@ from gaitjax.io.npz import open_npz, read_metadata
 
 VERSION = 1
 # Raise this with any change to fitting or calibration. Older files are then refitted on opening.
-FIT_REVISION = 2
+FIT_REVISION = 3
 _METADATA = "gaitjax_gallery"  # the name of the array that holds the JSON
 
 

@@ -5,13 +5,13 @@ is kept apart, and only columns are pooled.
 """
 
 import dataclasses
-import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from gaitjax.edges import bends, root, slopes
 from gaitjax.errors import InputError
 from gaitjax.linalg import as_float, matmul
 
@@ -19,7 +19,6 @@ DESCRIPTORS = ("fine", "coarse", "pixels")
 _DIRECTIONS = 12
 _FINE_BINS, _COARSE_BINS = 19, 3
 _HARMONIC_WEIGHT = 0.4
-_ROOT_FLOOR = 1e-4  # keeps the slope of the square root finite
 _AT_ONCE = 4  # images whose edge maps fit in the processor's cache
 
 
@@ -89,25 +88,17 @@ def _describe_rows(name: str, image: Float[Array, "channels rows columns"]) -> A
         nearness = jnp.maximum(1 - jnp.abs(2 * image[:, None] - levels), 0)
         edges = (edges[:, :, None] * nearness[:, None]).reshape(len(image), -1, *image.shape[1:])
     pooled = _pool_columns(edges, _FINE_BINS if name == "fine" else _COARSE_BINS)
-    return jnp.moveaxis(weights[:, None, None, None] * jnp.sqrt(pooled + _ROOT_FLOOR), 2, 0)
+    return jnp.moveaxis(weights[:, None, None, None] * root(pooled), 2, 0)
 
 
 def _edges(image: Float[Array, "channels h w"]) -> Float[Array, "channels kinds h w"]:
     """The gradient's strength in each direction, then ridges and valleys along both axes."""
     padded = jnp.pad(image, ((0, 0), (1, 1), (1, 1)))[:, None]
     centre, corner = padded[..., 1:-1, 1:-1], padded[..., 2:, 2:]
-    left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
-    above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
+    right, below = padded[..., 1:-1, 2:], padded[..., 2:, 1:-1]
     # A 2 x 2 stencil keeps the detail of one pixel, which central differences blur.
     across, down = right - centre + corner - below, below - centre + corner - right
-    strength = jnp.sqrt(across**2 + down**2 + jnp.finfo(image.dtype).tiny ** 0.5)
-    angles = (2 * np.pi / _DIRECTIONS * np.arange(_DIRECTIONS)).reshape(1, -1, 1, 1)
-    along = across * np.cos(angles).astype(image.dtype) + down * np.sin(angles).astype(image.dtype)
-    # A direction answers to gradients that lie between its two neighbours.
-    limit = math.cos(2 * math.pi / _DIRECTIONS)
-    slopes = (along - limit * strength) / (1 - limit)
-    bends = [left + right - 2 * centre, above + below - 2 * centre]
-    return jnp.maximum(jnp.concatenate([slopes, *bends, *(-bend for bend in bends)], axis=1), 0)
+    return jnp.concatenate([slopes(across, down, _DIRECTIONS), bends(padded)], axis=1)
 
 
 def _pool_columns(x: Float[Array, "*batch columns"], bins: int) -> Float[Array, "*batch bins"]:

@@ -12,8 +12,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import as_float, einsum, matmul, unit_length
+from gaitjax.robust.description import describe
 from gaitjax.robust.matching import both_ways
-from gaitjax.robust.model import RobustModel
+from gaitjax.robust.model import RobustModel, log_lengths
 from gaitjax.robust.parts import cut, sliding, to_grid
 from gaitjax.robust.people import People, face_one_way
 
@@ -44,7 +45,7 @@ class UsualDistances(NamedTuple):
     between_people: Float[Array, "views parts"]
     between_walks: Float[Array, "views parts"]
     unsteadiness: Float[Array, "views subjects"]  # what a person adds to `between_walks`
-    isolation: Float[Array, "views subjects"]  # how unlike the rest a person is; usually 0
+    isolation: Float[Array, "views subjects"]  # how unlike the rest a person is; about 0.1
     roughness: Float[Array, " views"]  # from 0, to 1 if walks differ nearly as much as people
 
 
@@ -107,8 +108,8 @@ def _between_walks(people: People, between_people: Array) -> tuple[Array, Array]
 
 
 def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
-    white = matmul(cut(centres - view.mean[None], len(view.whitening)), view.whitening)
-    lengths = jnp.log(jnp.sum(white**2, axis=-1) + 1e-12) / 2
+    white = matmul(describe(centres, len(view.whitening)) - view.origin, view.whitening)
+    lengths = log_lengths(white)
     excess = jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0)
     return excess.mean(axis=0)
 

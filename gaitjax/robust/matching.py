@@ -7,16 +7,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import einsum, matmul
-from gaitjax.robust.model import RobustModel
-from gaitjax.robust.parts import cut, to_grid
+from gaitjax.robust.description import describe
+from gaitjax.robust.model import RobustModel, log_lengths
+from gaitjax.robust.parts import to_grid
 
 
 class Weighting(NamedTuple):
     """The constants of `robust_errors`."""
 
     floor: float = 0.01  # must be positive
-    distrust: float = 1.5
+    distrust: float = 2.0
     view_cost: float = 1.0
+    levelling: float = 2.0
 
 
 USUAL_WEIGHTING = Weighting()
@@ -40,19 +42,29 @@ def both_ways(model: RobustModel, probes: ArrayLike) -> Float[Array, "2 n rows c
     return jnp.stack([images, images[..., ::-1]])
 
 
+def _described(model: RobustModel, probes: ArrayLike) -> Float[Array, "parts 2*n dim"]:
+    return describe(jax.lax.collapse(both_ways(model, probes), 0, 2), model.whitening.shape[1])
+
+
 def _compare(
-    view: RobustModel, images: Float[Array, "n rows columns"], weighting: Weighting
+    view: RobustModel, described: Float[Array, "parts n dim"], weighting: Weighting
 ) -> tuple[Float[Array, "parts n subjects"], Float[Array, "parts n"], Float[Array, " n"]]:
     """In one view: `floor + r`, the parts' trust, and the misfit. See `robust_errors`."""
-    floor, distrust, _ = (jnp.asarray(value).astype(images.dtype) for value in weighting)
-    white = matmul(cut(images - view.mean[None], len(view.whitening)), view.whitening)
-    length = jnp.sqrt(einsum("pnd,pnd->pn", white, white) + 1e-12)
+    floor, distrust, _, levelling = (
+        jnp.asarray(value).astype(described.dtype) for value in weighting
+    )
+    white = matmul(described - view.origin, view.whitening)
+    logs = log_lengths(white)
+    length = jnp.exp(logs)
     cosine = einsum("pnd,psd->pns", white, view.enrolled) / length[..., None]
+    nearest = jnp.sort(logs - view.lengths, axis=0)[: -(-len(logs) // 3)].mean(axis=0)
+    level = jnp.clip(levelling * nearest[None], 0, 1)
     # A part that is empty or nearly so in every template is short too, but tells nobody apart.
     usual = length.mean(axis=0, keepdims=True)
-    trust = jnp.where(length > 1e-3 * usual, jnp.maximum(length, 0.15 * usual) ** -distrust, 0)
+    stray = jnp.maximum(length, 0.15 * usual) * jnp.exp(-level * view.lengths)
+    trust = jnp.where(length > 1e-3 * usual, stray**-distrust, 0)
     trust /= trust.sum(axis=0, keepdims=True)
-    return floor + jnp.maximum(1 - cosine, 0), trust, jnp.log(length).mean(axis=0)
+    return floor + jnp.maximum(1 - cosine, 0), trust, logs.mean(axis=0)
 
 
 @jax.jit
@@ -70,10 +82,10 @@ def match_views(
     >>> int(match_views(fit_robust(gallery), gallery[3, 1, 0])[1].argmin())
     1
     """
-    images = both_ways(model, probes)
+    described = _described(model, probes)
 
     def match(view: RobustModel) -> tuple[Array, Array]:
-        residuals, trust, misfit = _compare(view, images.reshape(-1, *images.shape[2:]), weighting)
+        residuals, trust, misfit = _compare(view, described, weighting)
         errors = jnp.sum(trust[..., None] * jnp.log(residuals), axis=0)
         errors, misfit = errors.reshape(2, -1, len(view.present)), misfit.reshape(2, -1)
         return (
@@ -99,7 +111,10 @@ def robust_errors(
 
     After whitening, `r` is one minus the cosine between a part of the probe and of the subject.
     A part that strays far from everybody is probably covered, so its `trust` is proportional to
-    `length ** -distrust`. The logarithm weighs a part once more, for each subject: it is
+    `length ** -distrust`. That favours the head and the feet, which coats spare but a camera's
+    move does not. So where even the nearest third of the parts are longer than usual, by a mean
+    logarithm `x`, each length is divided by its usual one to the power `min(levelling * x, 1)`.
+    The logarithm weighs a part once more, for each subject: it is
     `min_w w (floor + r) - log w - 1`, whose half-quadratic weight is `w = 1 / (floor + r)`.
     A view's misfit is the mean log length of the parts, less that of the best view. A probe's
     mirror image is tried in the same way, and not being enrolled from its view counts against
@@ -108,7 +123,7 @@ def robust_errors(
     Args:
         model: From `fit_robust`.
         probes: `[..., height, width]` in 0..1, of any size.
-        weighting: `floor`, `distrust` and `view_cost`.
+        weighting: `floor`, `distrust`, `view_cost` and `levelling`.
 
     Returns:
         `[..., subjects]`; the least names the probe.
@@ -167,7 +182,7 @@ def part_weights(
     True
     """
     one_view = jax.tree.map(lambda leaf: leaf[view], model)
-    residuals, trust, misfit = _compare(one_view, both_ways(model, probe)[:, 0], weighting)
+    residuals, trust, misfit = _compare(one_view, _described(model, probe), weighting)
     residuals = residuals[..., subject]
     way = jnp.argmin(jnp.sum(trust * jnp.log(residuals), axis=0) + misfit)
     weights = trust[:, way] / residuals[:, way]

@@ -20,18 +20,17 @@ class RobustSettings(Settings):
     parts: int = setting(PARTS, "Overlapping horizontal strips.", 1, 63)
     walks: float = setting(_SHARES.walks, "Share of the variation between own walks.", 0)
     people: float = setting(_SHARES.people, "Share of the variation between people.", 0)
-    widening: float = setting(_SHARES.widening, "Share of a widened outline, as in a coat.", 0)
-    noise: float = setting(_SHARES.noise, "Share of the noise of single pixels.", 1e-6)
-    sliding: float = setting(_SHARES.sliding, "Share of a strip's sliding sideways.", 0)
-    streaks: float = setting(_SHARES.streaks, "Noise down a column, as a multiple of noise.", 0)
+    noise: float = setting(_SHARES.noise, "Share of the noise of single features.", 1e-6)
+    streaks: float = setting(_SHARES.streaks, "Noise down the body, as a multiple of noise.", 0)
     floor: float = setting(_WEIGHTING.floor, "Added to a residual before its logarithm.", 1e-6)
     distrust: float = setting(_WEIGHTING.distrust, "How fast a stray strip loses its weight.", 0)
     view_cost: float = setting(_WEIGHTING.view_cost, "The weight of a view's misfit.", 0)
+    levelling: float = setting(_WEIGHTING.levelling, "Evens trust when every strip strays.", 0)
     robust_fusion: bool = setting(True, "Keep wrong cameras from outvoting others; or else sum.")
 
     @property
     def weighting(self) -> Weighting:
-        return Weighting(self.floor, self.distrust, self.view_cost)
+        return Weighting(self.floor, self.distrust, self.view_cost, self.levelling)
 
 
 def check_images(gallery: Grid) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from gaitjax.linalg import as_float, cholesky, cholesky_solve, einsum, matmul, unit_length
-from gaitjax.robust.parts import cut, sliding, to_grid, widening, working_grid
+from gaitjax.robust.description import KINDS, describe, rows_of_a_part
+from gaitjax.robust.parts import to_grid, working_grid
 from gaitjax.robust.people import People, face_one_way, mean_of
 
 
@@ -18,16 +19,14 @@ class Variation(NamedTuple):
 
     walks: float = 1.0  # between one person's walks
     people: float = 0.15  # between people, so that a common trait counts less than a rare one
-    widening: float = 0.25  # of the outline, which stands in for coats that nobody was seen in
-    noise: float = 0.025  # of single pixels; must be positive
-    sliding: float = 0.3  # of a part to one side
-    streaks: float = 1.4  # times `noise`: noise down a column, as when an edge is misplaced
+    noise: float = 0.1  # of single features; must be positive
+    streaks: float = 6.0  # times `noise`: noise down the body, as when the camera has moved
 
 
 PARTS = 15
 _USUAL_VARIATION = Variation()
 _AMPLE = 384  # templates a view
-_STREAK_FADING = 0.8  # the correlation of pixels a 64th of the height apart
+_STREAK_FADING = 0.98  # the correlation of features a 64th of the height apart
 
 
 class RobustModel(NamedTuple):
@@ -35,14 +34,18 @@ class RobustModel(NamedTuple):
 
     Args:
         mean: Each view's mean template, on the working grid.
+        origin: The mean of the enrolled people's descriptors.
         whitening: For each view and part, a matrix of determinant 1.
         enrolled: Each subject's parts, whitened and of unit length.
+        lengths: Of each part after whitening, as the mean logarithm over the enrolled.
         present: Who was enrolled in which view.
     """
 
     mean: Float[Array, "views rows columns"]
+    origin: Float[Array, "views parts 1 dim"]
     whitening: Float[Array, "views parts dim dim"]
     enrolled: Float[Array, "views parts subjects dim"]
+    lengths: Float[Array, "views parts 1"]
     present: Bool[Array, "views subjects"]
 
 
@@ -56,7 +59,7 @@ def fit_robust(
     """Whitens each part in each view by `C = sum_k variation[k] * S_k / mean(diag(S_k))`.
 
     The `S_k` are the scatter matrices that `Variation` names, and a subject is the mean of their
-    templates, once these are centred and face one way. All-zero templates are padding. The
+    templates' edge descriptors, once these face one way. All-zero templates are padding. The
     `cohort` holds other people, best with their bags and coats, in the gallery's order of views;
     it adds to the scatter between walks and between people.
     Scatter from few templates is unreliable, so with `n < 384` enrolled in a view, noise grows by
@@ -73,7 +76,7 @@ def fit_robust(
 
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 3, 16, 16))
     >>> fit_robust(gallery).enrolled.shape
-    (2, 15, 5, 16)
+    (2, 15, 5, 144)
     """
     gallery = as_float(gallery)
     if gallery.ndim != 5 or not gallery.size or parts < 1:
@@ -90,35 +93,49 @@ def fit_robust(
                 f"not {groups[1].shape}"
             )
     grid = working_grid(gallery.shape[3], gallery.shape[4], parts)
-    walks, people, widened, speckle, slid, streaked = (
-        jnp.asarray(share).astype(gallery.dtype) for share in variation
-    )
-    shares = [walks, people, widened, slid]
-    rows = np.arange(2 * grid[0] // (parts + 1))
-    along = _STREAK_FADING ** (abs(rows[:, None] - rows) * 64 / grid[0])
-    streaks = np.kron(along, np.eye(grid[1])).astype(gallery.dtype)
+    walks, traits, speckle, streaked = (jnp.asarray(x).astype(gallery.dtype) for x in variation)
+    rows = np.arange(rows_of_a_part(grid[0], parts))
+    along = _STREAK_FADING ** (abs(rows[:, None] - rows) * 128 / (len(rows) * (parts + 1)))
+    streaks = jnp.kron(along.astype(gallery.dtype), jnp.eye(KINDS, dtype=gallery.dtype))
     noise = speckle * (jnp.eye(len(streaks), dtype=gallery.dtype) + streaked * streaks)
 
     def fit_view(view: Array) -> RobustModel:
         people = face_one_way([to_grid(group[:, view], grid) for group in groups])
         centres, present = people[0].centres, people[0].present
-        mean = mean_of(centres, present)
-        offsets = _offsets(people[0], mean, parts)
-        walks = cut(jnp.concatenate([p.deviations.reshape(-1, *grid) for p in people]), parts)
-        templates = people[0].real.sum()
-        scarcity = _AMPLE / jnp.clip(templates, 1, _AMPLE).astype(gallery.dtype)
+        origins, offsets, deviations = zip(*(_described(p, parts) for p in people), strict=True)
+        scarcity = _AMPLE / jnp.clip(people[0].real.sum(), 1, _AMPLE).astype(gallery.dtype)
         # A few enrolled alone would have the very traits that tell them apart whitened away.
-        others = [_offsets(p, mean_of(p.centres, p.present), parts) for p in people[1:]]
-        traits = jnp.concatenate([offsets, *others], axis=1)
-        kinds = [walks, traits, cut(widening(centres), parts), cut(sliding(centres), parts)]
-        whitening = _whitening(kinds, shares, scarcity * noise)
-        return RobustModel(mean, whitening, unit_length(matmul(offsets, whitening)), present)
+        kinds = [jnp.concatenate(x, axis=1) for x in (deviations, offsets)]
+        whitening = _whitening(kinds, [walks, traits], scarcity * noise)
+        white = matmul(offsets[0], whitening)
+        lengths = _mean(log_lengths(white)[..., None], present[None, :, None])[..., 0]
+        mean = mean_of(centres, present)
+        return RobustModel(mean, origins[0], whitening, unit_length(white), lengths, present)
 
     return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
 
 
-def _offsets(people: People, mean: Array, parts: int) -> Float[Array, "parts subjects dim"]:
-    return cut(jnp.where(people.present[:, None, None], people.centres - mean[None], 0), parts)
+def log_lengths(white: Float[Array, "parts n dim"]) -> Float[Array, "parts n"]:
+    return jnp.log(einsum("pnd,pnd->pn", white, white) + 1e-12) / 2
+
+
+def _mean(x: Float[Array, "*batch n dim"], counted: Array) -> Float[Array, "*batch 1 dim"]:
+    count = jnp.maximum(counted.sum(axis=-2, keepdims=True), 1).astype(x.dtype)
+    return jnp.where(counted, x, 0).sum(axis=-2, keepdims=True) / count
+
+
+def _described(people: People, parts: int) -> tuple[Array, Array, Array]:
+    """The mean descriptor, each person's offset from it, and each walk's from theirs."""
+    walks = people.centres[:, None] + people.deviations
+    flat = describe(walks.reshape(-1, *walks.shape[2:]), parts)
+    described, real = flat.reshape(parts, *people.real.shape, -1), people.real[None, :, :, None]
+
+    def centred(x: Array, counted: Array) -> tuple[Array, Array]:
+        mean = _mean(x, counted)
+        return mean, jnp.where(counted, x - mean, 0)
+
+    centres, deviations = centred(described, real)
+    return *centred(centres[:, :, 0], real.any(axis=2)), deviations.reshape(flat.shape)
 
 
 def _whitening(

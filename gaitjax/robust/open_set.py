@@ -18,12 +18,11 @@ from gaitjax.robust.model import RobustModel
 FALSE_ACCEPT = 0.01
 RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data at hand
 # A few rivals say little about the deviation of errors, so this one counts as that many more.
-_USUAL_DEVIATION, _USUAL_RIVALS = 0.18, 16
+_USUAL_DEVIATION, _USUAL_RIVALS = 0.17, 16
 _ENOUGH_RIVALS = 10  # beyond so many, it fades
-_CLOSE = -1.45  # `Closeness.whole` of a match that is about as good as own walks
-_LEAST_ISOLATION = 0.04
-_ISOLATION_COST, _BEST_PARTS_COST = 2.7, 0.3
-_MARGIN = 1.05  # on the spread of enrolled impostors, whose owners the model has seen
+_CLOSE = -1.23  # `Closeness.whole` of a match that is about as good as own walks
+_USUAL_ISOLATION = 0.1
+_ISOLATION_COST, _BEST_PARTS_COST = 3.5, 0.28
 _MOST_IMPOSTORS = 512  # templates a view; more would hardly move two moments
 
 
@@ -45,7 +44,7 @@ def standard_scores(
     A coat changes the scale of all errors alike, which this removes. Infinite errors are no
     rivals. The fewer there are, the nearer the deviation is drawn to the usual one.
 
-    >>> standard_scores(0.18 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
+    >>> standard_scores(0.17 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
     [5, 1, 0, -1]
     """
     errors = as_float(errors)
@@ -67,7 +66,8 @@ def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
     Somebody who is unlike the rest of the gallery stands out for every stranger who is unlike it
     in the same way. So the more isolated they are, the more it can cost not to be close to them.
     """
-    not_close = jnp.clip(closeness.whole - _CLOSE, 0, _LEAST_ISOLATION + closeness.isolation)
+    isolation = jnp.maximum(closeness.isolation - _USUAL_ISOLATION, 0)
+    not_close = jnp.clip(closeness.whole - _CLOSE, 0, isolation)
     return _ISOLATION_COST * not_close + _BEST_PARTS_COST * jnp.maximum(closeness.best_parts, 0)
 
 
@@ -87,19 +87,19 @@ def fit_impostor_law(
 
     >>> usual, alike = (fit_impostor_law(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
     >>> round(float(usual.centre), 2), float(alike.centre)
-    (1.01, 1.5)
+    (1.22, 1.5)
     """
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
-    usual_centre = jnp.maximum(0.2 + 0.46 * jnp.sqrt(jnp.log(size)), 0.93) + 0.16 / walks**2
-    usual_spread = 0.195 + jnp.maximum(0.68 / size, 0.085 * jnp.asarray(roughness))
+    usual_centre = jnp.maximum(0.17 + 0.6 * jnp.sqrt(jnp.log(size)), 1.02) + 0.11 / walks**2
+    usual_spread = 0.21 + jnp.maximum(0.6 / size, 0.085 * jnp.asarray(roughness))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
     centre = jnp.fmax(jnp.nanmedian(roots), usual_centre)
     # From the upper half alone, since doubt draws the lower one out, and by the fourth moment,
     # since lookalikes make its tail heavy.
-    spread = _MARGIN * (2 / 3 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 4)) ** 0.25
+    spread = (2 / 3 * jnp.nanmean(jnp.maximum(roots - centre, 0) ** 4)) ** 0.25
     return ImpostorLaw(people, centre, jnp.fmax(spread, usual_spread))
 
 

@@ -16,11 +16,11 @@ def working_grid(height: int, width: int, parts: int) -> tuple[int, int]:
     """The rows and columns on which templates of this size are compared.
 
     >>> working_grid(240, 240, 15), working_grid(30, 20, 15)
-    ((64, 32), (32, 11))
+    ((64, 32), (32, 21))
     """
     bands = parts + 1
     rows = bands * -(-min(height, _MOST_ROWS) // bands)
-    return rows, min(max(round(rows * width / height / 2), 1), _MOST_COLUMNS)
+    return rows, min(max(round(min(rows, _MOST_COLUMNS) * width / height), 1), _MOST_COLUMNS)
 
 
 def to_grid(
@@ -56,12 +56,6 @@ def cut(images: Float[Array, "n rows columns"], parts: int) -> Float[Array, "par
     bands = images.reshape(len(images), parts + 1, images.shape[1] * images.shape[2] // (parts + 1))
     bands = bands.swapaxes(0, 1)
     return jnp.concatenate([bands[:-1], bands[1:]], axis=-1)
-
-
-def widening(images: Float[Array, "n rows columns"]) -> Float[Array, "n rows columns"]:
-    """What each figure gains by growing a column to either side, as under thicker clothes."""
-    padded = jnp.pad(images, ((0, 0), (0, 0), (1, 1)), "edge")
-    return jnp.maximum(jnp.maximum(padded[..., :-2], padded[..., 2:]), images) - images
 
 
 def sliding(images: Float[Array, "n rows columns"]) -> Float[Array, "n rows columns"]:
