@@ -12,6 +12,7 @@ from scipy import ndimage, signal, stats
 import gaitjax
 from gaitjax.configs.robust_ablations import ABLATIONS
 from gaitjax.experiments import cli
+from gaitjax.experiments.benchmarks import shifts
 from gaitjax.robust import (
     Variation,
     consensus_weights,
@@ -267,8 +268,15 @@ def test_casia_b_with_coats(real_data, tmp_path):
         (r["cohort"], r["fusion"]): r["rank1"] for r in results["rows"] if r["condition"] == "cl"
     }
     assert coats[True, "all"] >= 96
-    assert coats[False, "all"] >= 91
-    assert coats[True, "single"] >= 86
+    assert coats[False, "all"] >= 96
+    assert coats[True, "single"] >= coats[False, "single"] >= 91
+
+
+@pytest.mark.parametrize(("shift", "least"), [("moved 36°", 47), ("noisy probes", 97)])
+def test_casia_b_recorded_otherwise(real_data, shift, least):
+    data = gaitjax.load_dataset(real_data / "casia-b-gei.zip")
+    cases = shifts.cases(data.take(data.subject > "074"), shifts.SHIFTS[shift], range(18, 180, 36))
+    assert np.mean([shifts.rank1(gaitjax.methods.robust(), *case) for case in cases]) >= least
 
 
 def test_casia_a_enrolled_in_one_direction_and_probed_in_the_other(real_data, tmp_path):

@@ -85,7 +85,7 @@ OTHER_SHIFTS = {
 }
 
 
-def _rank1(method: Method, gallery: Dataset, probes: Dataset) -> float:
+def rank1(method: Method, gallery: Dataset, probes: Dataset) -> float:
     names, owner, counts = np.unique(gallery.subject, return_inverse=True, return_counts=True)
     grid = np.zeros((len(names), 1, counts.max(), *gallery.templates.shape[1:]), np.float32)
     for person, count in enumerate(counts):
@@ -103,7 +103,7 @@ def _rank1(method: Method, gallery: Dataset, probes: Dataset) -> float:
     return 100 * np.mean(names[errors[: len(probes), 0].argmin(axis=1)] == probes.subject)
 
 
-def _cases(data: Dataset, shift: Shift, views: list[int]) -> Iterator[tuple[Dataset, Dataset]]:
+def cases(data: Dataset, shift: Shift, views: list[int]) -> Iterator[tuple[Dataset, Dataset]]:
     """A gallery and its probes for each of the views, and each way that the camera can move."""
 
     def changed(view: int, walks: str, *changes: Change) -> Dataset:
@@ -134,8 +134,8 @@ def _cycles(frames: str, subjects: str) -> Dataset:
 def _print(data: Dataset, shifts: dict[str, Shift], views: list[int]) -> None:
     rivals, lines = ("robust", "nn", "structure_sparse"), []
     for name, shift in shifts.items():
-        pairs = list(_cases(data, shift, views))
-        found = [np.mean([_rank1(getattr(methods, r)(), *p) for p in pairs]) for r in rivals]
+        pairs = list(cases(data, shift, views))
+        found = [np.mean([rank1(getattr(methods, r)(), *p) for p in pairs]) for r in rivals]
         lines.append([name, *(f"{x:.1f}" for x in (*found, found[0] - max(found[1:])))])
     table = Table("Rank-1 % from one camera", ["shift", *rivals, "lead"], lines)
     print(as_text(table, data.name), end="\n\n", flush=True)

@@ -21,7 +21,7 @@ RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data
 _USUAL_DEVIATION, _USUAL_RIVALS = 0.17, 16
 _ENOUGH_RIVALS = 10  # beyond so many, it fades
 _CLOSE = -1.23  # `Closeness.whole` of a match that is about as good as own walks
-_USUAL_ISOLATION = 0.1
+_HARMLESS_ISOLATION = 0.05
 _ISOLATION_COST, _BEST_PARTS_COST = 3.5, 0.28
 _MOST_IMPOSTORS = 512  # templates a view; more would hardly move two moments
 
@@ -66,7 +66,7 @@ def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
     Somebody who is unlike the rest of the gallery stands out for every stranger who is unlike it
     in the same way. So the more isolated they are, the more it can cost not to be close to them.
     """
-    isolation = jnp.maximum(closeness.isolation - _USUAL_ISOLATION, 0)
+    isolation = jnp.maximum(closeness.isolation - _HARMLESS_ISOLATION, 0)
     not_close = jnp.clip(closeness.whole - _CLOSE, 0, isolation)
     return _ISOLATION_COST * not_close + _BEST_PARTS_COST * jnp.maximum(closeness.best_parts, 0)
 
