@@ -21,6 +21,7 @@ from ..console import Parser
 from .timing import GAITJAX, Cost, time_process
 
 _PEER, _OURS = "OpenGait", "gaitjax"
+_OPTIONS = "--out=templates.npz", "--every-frame"  # as OpenGait does, whatever the names are
 
 
 def _render(folder: Path) -> Path:
@@ -47,7 +48,7 @@ def _multiply(frames: Path, copies: int, work: Path) -> Path:
 
 
 def _compare(tree: Path, script: Path | None, repeats: int, work: Path) -> dict[str, list[Cost]]:
-    ours = [*GAITJAX, "prepare", str(tree), "--out=templates.npz"]
+    ours = [*GAITJAX, "prepare", str(tree), *_OPTIONS]
     costs: dict[str, list[Cost]] = {_PEER: [], _OURS: []}
     for _ in range(repeats):
         if script:
@@ -88,7 +89,7 @@ def main(argv: list[str]) -> None:
         work = Path(scratch)
         frames = options.frames.resolve() if options.frames else _render(work / "walkers")
         print(f"On {options.frames or 'synthetic walkers'}")
-        first = time_process([*GAITJAX, "prepare", frames, "--out=templates.npz"], work)
+        first = time_process([*GAITJAX, "prepare", frames, *_OPTIONS], work)
         for copies in options.copies:
             tree = _multiply(frames, copies, work)
             costs = _compare(tree, script, options.repeats, work)
