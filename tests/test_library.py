@@ -22,6 +22,7 @@ NUMERICS = [
     "solvers",
     "views",
     "walkers",
+    "edges",
     "linalg",
     "metrics",
     "recognition",

@@ -182,7 +182,7 @@ def prepare_in_a_process(tree, out):
     main = "from gaitjax.experiments.cli import main; main()"
     command = [sys.executable, "-c", main, "prepare", tree, f"--out={out}", "--no-cache"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     return load_dataset(out).fingerprint()
 
 

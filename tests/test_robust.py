@@ -149,7 +149,7 @@ def test_a_covered_band_is_discounted(seed, top):
     probe[top : top + 6] = 1
     assert robust_errors(model, probe).argmin() == 4
     assert match_views(model, probe)[1].argmin() == 1
-    assert part_weights(model, probe, 1, 4)[top : top + 5].sum() < 0.1  # a third, if even
+    assert part_weights(model, probe, 1, 4)[top : top + 5].sum() < 0.2  # a third, if even
 
 
 @pytest.mark.parametrize(

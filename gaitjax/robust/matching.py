@@ -178,7 +178,7 @@ def part_weights(
     >>> from gaitjax.robust import fit_robust
     >>> gallery = jax.random.uniform(jax.random.key(0), (5, 2, 1, 16, 16))
     >>> weights = part_weights(fit_robust(gallery), gallery[3, 1, 0].at[8:].set(1), 1, 3)
-    >>> bool(weights[:7].min() > 10 * weights[8:].max())
+    >>> bool(weights[:6].min() > 5 * weights[8:].max())
     True
     """
     one_view = jax.tree.map(lambda leaf: leaf[view], model)

@@ -36,7 +36,8 @@ def _contrary(asymmetry: Float[Array, "n dim"]) -> Bool[Array, " n"]:
     def refine(_: int, axis: Array) -> Array:
         return unit_length(matmul(matmul(asymmetry, axis), asymmetry))
 
-    first = asymmetry[(asymmetry != 0).any(axis=1).argmax()]
+    # The most typical row, so that the order of the rows has no say.
+    first = asymmetry[matmul(asymmetry**2, jnp.sum(asymmetry**2, axis=0)).argmax()]
     along = einsum("nd,d->n", asymmetry, jax.lax.fori_loop(0, _POWER_STEPS, refine, first))
     return jnp.where(along.sum() < 0, along > 0, along < 0)
 
