@@ -128,7 +128,8 @@ def _cycles(frames: str, subjects: str) -> Dataset:
                 walk = aligned_frames(decoded, 64, "opengait")
                 starts = range(0, len(walk) - _CYCLE + 1, _CYCLE // 2)[:3]
                 rows += [(walk[n : n + _CYCLE].mean(0, np.float32) / 255, *label) for n in starts]
-    return Dataset(*map(np.array, zip(*rows, strict=True)), "single cycles")
+    templates, subject, sequence, condition, view = map(np.array, zip(*rows, strict=True))
+    return Dataset(templates, subject, sequence, condition, view, "single cycles")
 
 
 def _print(data: Dataset, shifts: dict[str, Shift], views: list[int]) -> None:

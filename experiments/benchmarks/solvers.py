@@ -85,10 +85,10 @@ def problem(data: Dataset, settings: dict[str, Any], probes: int) -> tuple[np.nd
 def _random_problem(noise: float, probes: int) -> tuple[np.ndarray, np.ndarray]:
     """Five groups and noise. Random atoms are well conditioned, which suits the peers best."""
     random = np.random.default_rng(0)
-    atoms = unit_length(random.normal(size=(1100, 4, 200)))
+    atoms = unit_length(jnp.asarray(random.normal(size=(1100, 4, 200))))
     chosen = np.asarray(atoms)[random.integers(1100, size=(probes, 5))]
     clean = unit_length(np.einsum("pgs,pgsd->pd", random.normal(size=(probes, 5, 4)), chosen))
-    y = clean + noise * unit_length(random.normal(size=clean.shape))
+    y = clean + noise * unit_length(jnp.asarray(random.normal(size=clean.shape)))
     return np.asarray(atoms), np.asarray(y)
 
 

@@ -92,7 +92,7 @@ def _run_round(
         coef=coef, upper=upper_bound(problem, coef), lower=jnp.fmax(iterate.lower, lower)
     )
     # The multipliers' bound lags the coefficients. Tightening it leaves them as they are.
-    certify = CERTIFY._replace(steps=max(_UNGROUPED_DUAL_STEPS // size, CERTIFY.steps))
+    certify = CERTIFY._replace(steps=jnp.maximum(_UNGROUPED_DUAL_STEPS // size, CERTIFY.steps))
     return unless_finished(stop, iterate, run_stage(problem, moved, certify))
 
 
