@@ -12,13 +12,13 @@ from jaxtyping import Array, Float
 
 from gaitjax import edges
 from gaitjax.linalg import einsum, matmul
-from gaitjax.robust.parts import cut
+from gaitjax.robust.parts import KNEES, cut
 
 _DIRECTIONS = 8
 _MOST_ROWS = 32
 # All in heights.
 _WINDOWS, _WINDOW_DEVIATION = (-0.19, 0.0, 0.19), 0.094
-_HEAD, _KNEES = 0.14, 0.72
+_HEAD = 0.14
 _COLUMN = 1 / 32  # the width of one on the full grid
 KINDS = 2 * len(_WINDOWS) * (_DIRECTIONS + 4)  # features in a row
 _AT_ONCE = 8  # images whose edge maps fit in the processor's cache
@@ -47,7 +47,7 @@ def _axis(image: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
     """The line through the head and the shins, from the middle. Lean differs between cameras."""
     rows, columns = image.shape
     depth, place = (np.arange(rows) + 0.5) / rows, np.arange(columns) - (columns - 1) / 2
-    ends = np.stack([depth < max(_HEAD, depth[1]), depth > _KNEES]).astype(image.dtype)
+    ends = np.stack([depth < max(_HEAD, depth[1]), depth > KNEES]).astype(image.dtype)
     areas = matmul(ends, jnp.abs(image))
     centres = matmul(areas, place.astype(image.dtype)) / (areas.sum(axis=1) + 1e-3)
     top, bottom = ends @ depth / ends.sum(axis=1)

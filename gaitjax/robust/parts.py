@@ -9,7 +9,7 @@ from gaitjax.linalg import matmul
 
 # Finer grids gain nothing. An outline varies slowly along a row, so half the columns will do.
 _MOST_ROWS, _MOST_COLUMNS = 64, 32
-_SHOULDERS, _KNEES = (0.125, 0.31), 0.72  # in heights, from the top
+_SHOULDERS, KNEES = (0.125, 0.31), 0.72  # in heights, from the top
 
 
 def working_grid(height: int, width: int, parts: int) -> tuple[int, int]:
@@ -37,7 +37,7 @@ def to_grid(
     *batch, height, width = templates.shape
     (rows, columns), dtype = grid, templates.dtype
     depth = (np.arange(height) + 0.5) / height
-    steady = (_SHOULDERS[0] < depth) & (depth < _SHOULDERS[1]) | (depth > _KNEES)
+    steady = (_SHOULDERS[0] < depth) & (depth < _SHOULDERS[1]) | (depth > KNEES)
     areas = matmul(np.where(steady, 1, 0.02).astype(dtype), jnp.abs(templates))
     before = jnp.cumsum(areas, axis=-1) - areas
     half = areas.sum(axis=-1, keepdims=True) / 2
