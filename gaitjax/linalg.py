@@ -46,6 +46,8 @@ def product_with_extra_bits(
         unit = power_of_two(jnp.abs(x).max(axis=axis, keepdims=True)) * 2.0 ** -extra_bits(right)
         return jnp.round(x / unit) * unit
 
+    # Or XLA may fuse the product that made an operand into a difference below, unrounded.
+    left, right = jax.lax.optimization_barrier((left, right))
     # These have so few digits that their product is exact.
     high_left, high_right = leading(left, -1), leading(right, 0)
     rest = matmul(high_left, right - high_right) + matmul(left - high_left, right)
@@ -58,7 +60,11 @@ def extra_bits(right: Float[Array, "n m"]) -> int:
 
 def power_of_two(x: Array) -> Array:
     """The least power of two above `x`, or 1 for zero. Scaling by it rounds nothing."""
-    return jnp.where(x > 0, x / jnp.frexp(x)[0], 1)
+    # By its bits, as a GPU's division is not exact.
+    digits = jnp.finfo(x.dtype).nmant
+    bits = jax.lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
+    above = jax.lax.bitcast_convert_type(((bits >> digits) + 1) << digits, x.dtype)
+    return jnp.where(x > 0, above, 1)
 
 
 # Batched factorisations can deadlock XLA on CPUs, so `vmap` loops over matrices. JAX's own
