@@ -18,6 +18,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "scatter of walks": {"walks": 0.0},
     "scatter of people": {"people": 0.0},
     "levelling": {"levelling": 0.0},
+    "credit": {"discount": 0.0},
     "streaks": {"streaks": 0.0},
 }
 

@@ -32,7 +32,7 @@ WALKS = ["nm-01", "nm-02", "nm-03", "nm-04"]
 def test_standard_scores_leave_out_the_best_and_lean_on_the_usual_deviation(seed):
     errors = np.random.default_rng(seed).normal(size=9).astype(np.float32)
     rivals = np.sort(errors)[1:]
-    variance = np.average([rivals.var(ddof=1), 0.17**2], weights=[7, 16])
+    variance = np.average([rivals.var(ddof=1), 0.226**2], weights=[7, 26.6])
     scores = standard_scores(np.append(errors + 1, np.array([np.inf])))
     expected = (rivals.mean() - errors) / np.sqrt(variance)
     np.testing.assert_allclose(scores, [*expected, -np.inf], atol=1e-4)
@@ -100,7 +100,7 @@ def test_the_false_accept_rate_is_met_within_a_factor_of_three(request, source, 
     assert (rates / 3 < shares).all() and (shares < 3 * rates).all(), shares
 
 
-@pytest.mark.parametrize("size", [10, 30])
+@pytest.mark.parametrize("size", [2, 3, 10, 30])
 @pytest.mark.parametrize("kind", ["mirrored", "front", "18 degrees off", "no shins"])
 @pytest.mark.parametrize("source", ["walkers", "casia_b"])
 def test_one_person_unlike_the_rest_does_not_draw_strangers(request, source, kind, size):
@@ -166,5 +166,5 @@ def test_casia_b_with_strangers(real_data, tmp_path):
     rows = run(tmp_path, f"data.path={real_data / 'casia-b-gei.zip'}", "gallery_sizes=50")
     named = {(row["fusion"], row["condition"]): row["named"] for row in rows}
     assert named["all", "nm"] >= 98 and named["single", "nm"] >= 97
-    assert named["single", "bg"] >= 69 and named["single", "cl"] >= 51
+    assert named["single", "bg"] >= 87 and named["single", "cl"] >= 70
     assert max(row["accepted"] for row in rows) <= 2

@@ -41,7 +41,7 @@ def edges_by_definition(image):
     padded = np.pad(image, 1)
     across, down, level = (
         signal.correlate(padded[1:], stencil, "valid")
-        for stencil in ([[-1, 1], [-1, 1]], [[-1, -1], [1, 1]], np.full((2, 2), 0.25))
+        for stencil in ([[-0.3, 0.3], [-0.3, 0.3]], [[-1, -1], [1, 1]], np.full((2, 2), 0.25))
     )
     angle, eighth = np.arctan2(down, across), np.pi / 4
     turns = [np.cos(angle - n * eighth) - np.cos(eighth) for n in range(8)]
@@ -77,7 +77,7 @@ def errors_by_definition(gallery, cohort, probe):
         return matrix / np.diag(matrix).mean()
 
     errors, misfits, shares = [], [], Variation()
-    streaks = np.eye(144) + 0.98**4 * (np.eye(144, k=72) + np.eye(144, k=-72))
+    streaks = np.eye(144) + 0.995**4 * (np.eye(144, k=72) + np.eye(144, k=-72))
     for view in range(gallery.shape[1]):
         walks = [[grid(t) for t in person[view] if t.any()] for person in [*gallery, *cohort]]
         walks = [[t[:, ::way] for t, way in zip(p, facing(p), strict=True)] for p in walks]
@@ -101,11 +101,12 @@ def errors_by_definition(gallery, cohort, probe):
             metric = np.linalg.inv(covariance) * np.exp(np.linalg.slogdet(covariance)[1] / 144)
             enrolled = offsets[: len(gallery)]
             own, theirs = (np.sqrt(np.diag(x @ metric @ x.T)) for x in (y, enrolled))
-            logs.append(np.log(1.01 - y @ metric @ enrolled.T / np.outer(own, theirs)))
+            credit = 1 / np.maximum(theirs / stats.gmean(theirs), np.exp(-0.2))
+            logs.append(credit * np.log(1 - y @ metric @ enrolled.T / np.outer(own, theirs) / 1.01))
             lengths.append(own)
             usual.append(stats.gmean(theirs))
         for length, log in zip(np.transpose(lengths), np.swapaxes(logs, 0, 1), strict=True):
-            level = np.clip(2 * np.sort(np.log(length / usual))[:5].mean(), 0, 1)
+            level = np.clip(2 * (np.sort(np.log(length / usual))[:5].mean() - 0.1), 0, 1)
             errors.append(np.average(log, axis=0, weights=(length / np.power(usual, level)) ** -2))
             misfits.append(np.log(length).mean())
     return np.min(errors + (misfits - np.min(misfits))[:, None], axis=0)

@@ -11,15 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from gaitjax.linalg import as_float, einsum, matmul, unit_length
-from gaitjax.robust.description import describe
-from gaitjax.robust.matching import both_ways
-from gaitjax.robust.model import RobustModel, log_lengths
+from gaitjax.linalg import as_float, einsum, unit_length
+from gaitjax.robust.matching import on_grid
+from gaitjax.robust.model import RobustModel
 from gaitjax.robust.parts import cut, sliding, to_grid
 from gaitjax.robust.people import People, face_one_way
 
 _MOST_COMPARED = 48  # people; more would hardly move a median
 _OUTLINE_BLUR = 1 / 16  # of the height
+_OUTLINE_COLUMNS = 32  # at most, over a width equal to the height
 _BEST_PARTS = 1 / 3  # about the share that a coat or a bag leaves alone
 _EMPTY = 0.02  # of the template's mean level; a part below it shows nothing to compare
 # All the rest are natural logarithms of ratios of squared distances.
@@ -34,8 +34,9 @@ _ROUGH_LUCK = 0.5  # how much closer a stranger then comes by chance
 _STEADY_BY_LUCK = 0.2  # less steadiness than this sets nobody apart
 _NO_MATCH = 3.0  # for an empty part
 _STRANGERS_BEST_PARTS = 1.0  # the median of `Closeness.best_parts` over strangers
-# Added to a person's isolation: for each unit of steadiness among rough masks, and in a pair.
-_STEADINESS_COST, _UNSEEN_ISOLATION = 4.0, 0.3
+# Added to a person's isolation, for each unit of steadiness among rough masks and of loneliness.
+_STEADINESS_COST, _LONELINESS_COST = 4.0, 0.7
+_LONELY_FROM = -0.22  # the nearest other person's distance, over the outline's own length
 
 
 class UsualDistances(NamedTuple):
@@ -59,6 +60,8 @@ class Closeness(NamedTuple):
 
 def _outlines(images: Float[Array, "n rows columns"]) -> Float[Array, "n rows columns"]:
     """Levels of even variance, less what runs on down a column and so only tells of girth."""
+    columns = -(-images.shape[2] * min(_OUTLINE_COLUMNS, images.shape[1]) // images.shape[1])
+    images = jax.image.resize(images, (*images.shape[:2], columns), "linear")
     rows = np.arange(images.shape[1]) / images.shape[1]
     blur = np.exp(-0.5 * ((rows[:, None] - rows) / _OUTLINE_BLUR) ** 2)
     detail = (np.eye(len(rows)) - blur / blur.sum(axis=1, keepdims=True)).astype(images.dtype)
@@ -79,9 +82,13 @@ def _median(x: Array, counted: Array, otherwise: ArrayLike = 0.0) -> Array:
     return jnp.where(jnp.isnan(median), otherwise, median)
 
 
+def _compared(people: People) -> Int[Array, " some"]:
+    return jnp.argsort(~people.present, stable=True)[:_MOST_COMPARED]
+
+
 def _between_people(people: People, parts: int) -> Float[Array, " parts"]:
     """Each person's median distance to the others comes first, so that outliers have no say."""
-    chosen = jnp.argsort(~people.present, stable=True)[:_MOST_COMPARED]
+    chosen = _compared(people)
     centres, present = people.centres[chosen], people.present[chosen]
     outlines = _outlines(centres)
     vectors, slopes = cut(outlines, parts), unit_length(cut(sliding(outlines), parts))
@@ -107,11 +114,21 @@ def _between_walks(people: People, between_people: Array) -> tuple[Array, Array]
     return usual, jnp.clip(excess, -_MOST_UNSTEADY, _MOST_UNSTEADY)
 
 
-def _isolation(view: RobustModel, centres: Array) -> Float[Array, " subjects"]:
-    white = matmul(describe(centres, len(view.whitening)) - view.origin, view.whitening)
-    lengths = log_lengths(white)
-    excess = jnp.maximum(lengths - _median(lengths, view.present)[:, None], 0)
-    return excess.mean(axis=0)
+def _isolation(view: RobustModel) -> Float[Array, " subjects"]:
+    excess = view.oddness - _median(view.oddness, view.present)[:, None]
+    return jnp.maximum(excess, 0).mean(axis=0)
+
+
+def _loneliness(people: People, parts: int) -> Float[Array, " subjects"]:
+    """Needs no majority to say what is usual, so it tells in a group of two or three as well."""
+    vectors, chosen = cut(_outlines(people.centres), parts), _compared(people)
+    lengths = jnp.sum(vectors**2, axis=-1)[..., None]
+    products = einsum("pad,pbd->pab", vectors, vectors[:, chosen])
+    squares = lengths + lengths[:, chosen].mT - 2 * products
+    distances = jnp.log(jnp.maximum(squares, 1e-6) / (lengths + 1e-6)).mean(axis=0)
+    others = people.present[chosen][None] & (jnp.arange(len(distances))[:, None] != chosen[None])
+    nearest = jnp.min(distances, axis=1, where=others, initial=_NO_MATCH)
+    return jnp.maximum(nearest - _LONELY_FROM, 0)
 
 
 @jax.jit
@@ -132,16 +149,14 @@ def fit_usual_distances(
         roughness = jnp.clip(_ROUGH_GAP - (between_people - between_walks).mean(), 0, 1)
         # Among rough masks, clean ones are a trait too, and one that every clean stranger shares.
         steadiness = roughness * jnp.maximum(-unsteadiness - _STEADY_BY_LUCK, 0)
-        # Of two or three people, one may be odd and show it only by making the others look steady.
-        rivals = jnp.maximum(view.present.sum() - 1, 1).astype(centres.dtype)
-        unseen = jnp.where(people.real.sum(axis=1).max() > 1, 1 - roughness, 1) / rivals**2
-        isolation = _isolation(view, centres) + _STEADINESS_COST * steadiness
+        isolation = _isolation(view) + _STEADINESS_COST * steadiness
+        isolation += _LONELINESS_COST * _loneliness(people, len(view.whitening))
         return UsualDistances(
             centres,
             jnp.minimum(between_people, between_walks + _MOST_GAP),
             jnp.minimum(between_walks, between_people - _LEAST_GAP),
             unsteadiness,
-            jnp.where(view.present, isolation + _UNSEEN_ISOLATION * unseen, 0),
+            jnp.where(view.present, isolation, 0),
             roughness,
         )
 
@@ -157,7 +172,7 @@ def measure_closeness(
     subject: Int[Array, " *probes"],
 ) -> Closeness:
     """How close each probe, or its mirror image, is to one subject in one view."""
-    images, parts = both_ways(model, probes), model.whitening.shape[1]
+    images, parts = on_grid(model, probes), model.whitening.shape[1]
     shape, view, subject = view.shape, view.ravel(), subject.ravel()
     unsteadiness = scales.unsteadiness[view, subject][None]
     # Half of it, since a few walks are a poor guide to the next. But somebody who looks steady
@@ -173,7 +188,8 @@ def measure_closeness(
         best = jnp.sort(excess, axis=0)[: max(round(parts * _BEST_PARTS), 1)]
         return (excess + own - people).mean(axis=0), best.mean(axis=0)
 
-    whole, best_parts = (x.min(axis=0).reshape(shape) for x in jax.vmap(one_way)(images))
+    both_ways = jax.vmap(one_way)(jnp.stack([images, images[..., ::-1]]))
+    whole, best_parts = (x.min(axis=0).reshape(shape) for x in both_ways)
     return Closeness(whole, best_parts, scales.isolation[view, subject].reshape(shape))
 
 

@@ -19,7 +19,10 @@ _MOST_ROWS = 32
 # All in heights.
 _WINDOWS, _WINDOW_DEVIATION = (-0.19, 0.0, 0.19), 0.094
 _HEAD = 0.14
-_COLUMN = 1 / 32  # the width of one on the full grid
+# Most of an outline is nearly upright. Shrinking the gradient's sideways part spreads it over
+# more directions.
+_SIDEWAYS = 0.3
+_SMOOTHING = 0.125  # what a row takes from each neighbour, or speckle would count as edges
 KINDS = 2 * len(_WINDOWS) * (_DIRECTIONS + 4)  # features in a row
 _AT_ONCE = 8  # images whose edge maps fit in the processor's cache
 
@@ -43,6 +46,19 @@ def describe(images: Float[Array, "n rows columns"], parts: int) -> Float[Array,
     return cut(jax.lax.map(one, images, batch_size=_AT_ONCE), parts)
 
 
+def mirrored(described: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
+    """What `describe` gives for the mirror images: slopes turn round, and windows swap sides.
+
+    >>> images = jax.random.uniform(jax.random.key(0), (5, 16, 12))
+    >>> bool(abs(mirrored(describe(images, 3)) - describe(images[..., ::-1], 3)).max() < 1e-4)
+    True
+    """
+    features = np.arange(described.shape[-1]).reshape(-1, _DIRECTIONS + 4, 2, len(_WINDOWS))
+    turned = (_DIRECTIONS // 2 - np.arange(_DIRECTIONS)) % _DIRECTIONS
+    kinds = np.append(turned, _DIRECTIONS + np.arange(4))
+    return described[..., features[:, kinds, :, ::-1].ravel()]
+
+
 def _axis(image: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
     """The line through the head and the shins, from the middle. Lean differs between cameras."""
     rows, columns = image.shape
@@ -57,14 +73,14 @@ def _axis(image: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
 
 def _pooled_edges(image: Float[Array, "rows columns"]) -> Float[Array, "rows kinds"]:
     """Edges count apart where the image is dim and bright, which tells limbs from the trunk."""
-    column, axis = max(_COLUMN, 1 / len(image)), _axis(image)
-    if len(image) > _MOST_ROWS:  # as the columns were, or speckle would count as edges
+    column, axis = 1 / len(image), _axis(image)
+    if len(image) > _MOST_ROWS:
         around = jnp.pad(image, ((1, 1), (0, 0)), "edge")
-        image = (around[:-2] + 2 * image + around[2:]) / 4
+        image += _SMOOTHING * (around[:-2] - 2 * image + around[2:])
     padded = jnp.pad(image, 1)[None, None]
     upper, lower = padded[..., 1:-1, :], padded[..., 2:, :]
     total, rise = upper + lower, lower - upper
-    across = (total[..., 1:] - total[..., :-1]) / (column * len(image))
+    across = _SIDEWAYS * (total[..., 1:] - total[..., :-1])
     slopes = edges.slopes(across, rise[..., 1:] + rise[..., :-1], _DIRECTIONS)
     level = (total[..., 1:] + total[..., :-1])[0, 0] / 4
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gaitjax.linalg import einsum, matmul
-from gaitjax.robust.description import describe
+from gaitjax.robust.description import describe, mirrored
 from gaitjax.robust.model import RobustModel, log_lengths
 from gaitjax.robust.parts import to_grid
 
@@ -19,9 +19,12 @@ class Weighting(NamedTuple):
     distrust: float = 2.0
     view_cost: float = 1.0
     levelling: float = 2.0
+    discount: float = 1.0
 
 
 USUAL_WEIGHTING = Weighting()
+# Logarithms of lengths, over the usual ones.
+_ODD_FROM, _LEVELLED_FROM = -0.2, 0.1
 
 
 class Evidence(NamedTuple):
@@ -33,24 +36,35 @@ class Evidence(NamedTuple):
     misfit: Float[Array, " *cameras"]  # in that view
 
 
-def both_ways(model: RobustModel, probes: ArrayLike) -> Float[Array, "2 n rows columns"]:
-    """The probes on the model's grid, and their mirror images."""
+def on_grid(model: RobustModel, probes: ArrayLike) -> Float[Array, "n rows columns"]:
     probes = jnp.asarray(probes).astype(model.mean.dtype)
     if probes.ndim < 2:
         raise ValueError(f"probes must be templates [..., height, width], not {probes.shape}")
-    images = to_grid(probes.reshape(-1, *probes.shape[-2:]), model.mean.shape[1:])
-    return jnp.stack([images, images[..., ::-1]])
+    return to_grid(probes.reshape(-1, *probes.shape[-2:]), model.mean.shape[1:])
 
 
 def _described(model: RobustModel, probes: ArrayLike) -> Float[Array, "parts 2*n dim"]:
-    return describe(jax.lax.collapse(both_ways(model, probes), 0, 2), model.whitening.shape[1])
+    """The probes, and then their mirror images."""
+    described = describe(on_grid(model, probes), model.whitening.shape[1])
+    return jnp.concatenate([described, mirrored(described)], axis=1)
+
+
+class _Comparison(NamedTuple):
+    """In one view, and in the terms of `robust_errors`."""
+
+    residuals: Float[Array, "parts n subjects"]  # 1 for parts that are unrelated
+    weights: Float[Array, "parts n subjects"]  # trust times credit
+    misfit: Float[Array, " n"]
+
+    @property
+    def errors(self) -> Float[Array, "n subjects"]:
+        return jnp.sum(self.weights * jnp.log(self.residuals), axis=0)
 
 
 def _compare(
     view: RobustModel, described: Float[Array, "parts n dim"], weighting: Weighting
-) -> tuple[Float[Array, "parts n subjects"], Float[Array, "parts n"], Float[Array, " n"]]:
-    """In one view: `floor + r`, the parts' trust, and the misfit. See `robust_errors`."""
-    floor, distrust, _, levelling = (
+) -> _Comparison:
+    floor, distrust, _, levelling, discount = (
         jnp.asarray(value).astype(described.dtype) for value in weighting
     )
     white = matmul(described - view.origin, view.whitening)
@@ -58,13 +72,15 @@ def _compare(
     length = jnp.exp(logs)
     cosine = einsum("pnd,psd->pns", white, view.enrolled) / length[..., None]
     nearest = jnp.sort(logs - view.lengths, axis=0)[: -(-len(logs) // 3)].mean(axis=0)
-    level = jnp.clip(levelling * nearest[None], 0, 1)
+    level = jnp.clip(levelling * (nearest[None] - _LEVELLED_FROM), 0, 1)
     # A part that is empty or nearly so in every template is short too, but tells nobody apart.
     usual = length.mean(axis=0, keepdims=True)
     stray = jnp.maximum(length, 0.15 * usual) * jnp.exp(-level * view.lengths)
     trust = jnp.where(length > 1e-3 * usual, stray**-distrust, 0)
     trust /= trust.sum(axis=0, keepdims=True)
-    return floor + jnp.maximum(1 - cosine, 0), trust, logs.mean(axis=0)
+    credit = jnp.exp(-discount * jnp.maximum(view.oddness, _ODD_FROM))
+    residuals = (floor + jnp.maximum(1 - cosine, 0)) / (floor + 1)
+    return _Comparison(residuals, trust[..., None] * credit[:, None], logs.mean(axis=0))
 
 
 @jax.jit
@@ -85,9 +101,8 @@ def match_views(
     described = _described(model, probes)
 
     def match(view: RobustModel) -> tuple[Array, Array]:
-        residuals, trust, misfit = _compare(view, described, weighting)
-        errors = jnp.sum(trust[..., None] * jnp.log(residuals), axis=0)
-        errors, misfit = errors.reshape(2, -1, len(view.present)), misfit.reshape(2, -1)
+        found = _compare(view, described, weighting)
+        errors, misfit = found.errors.reshape(2, -1, len(view.present)), found.misfit.reshape(2, -1)
         return (
             jnp.where(view.present[None], _least_over_guesses(errors, misfit, weighting), jnp.inf),
             jnp.where(view.present.any(), misfit.min(axis=0), jnp.inf),
@@ -107,15 +122,19 @@ def robust_errors(
     probes: Float[ArrayLike, "*probes height width"],
     weighting: Weighting = USUAL_WEIGHTING,
 ) -> Float[Array, "*probes subjects"]:
-    """`min over views of (sum over parts of trust * log(floor + r) + view_cost * misfit)`.
+    """`min over views of (sum over parts of trust * credit * log(r) + view_cost * misfit)`.
 
-    After whitening, `r` is one minus the cosine between a part of the probe and of the subject.
-    A part that strays far from everybody is probably covered, so its `trust` is proportional to
-    `length ** -distrust`. That favours the head and the feet, which coats spare but a camera's
-    move does not. So where even the nearest third of the parts are longer than usual, by a mean
-    logarithm `x`, each length is divided by its usual one to the power `min(levelling * x, 1)`.
-    The logarithm weighs a part once more, for each subject: it is
-    `min_w w (floor + r) - log w - 1`, whose half-quadratic weight is `w = 1 / (floor + r)`.
+    After whitening, `r` is `1 - cosine / (1 + floor)` between a part of the probe and of the
+    subject. A part that strays far from everybody is probably covered, so its `trust` is
+    proportional to `length ** -distrust`. That favours the head and the feet, which coats spare but
+    a camera's move does not. So where even the nearest third of the parts are longer than usual, by
+    a mean logarithm `x`, each length is divided by its usual one to the power
+    `levelling * (x - 0.1)`, kept within 0..1.
+    A moved camera makes every probe resemble whoever was recorded most oddly in that way, so the
+    `credit` of a subject's part is its own length over the usual one, to the power `-discount`.
+    Lengths below 0.82 of the usual earn no more.
+    The logarithm weighs a part once more, for each subject: it is `min_w w r - log w - 1`, whose
+    half-quadratic weight is `w = 1 / r`.
     A view's misfit is the mean log length of the parts, less that of the best view. A probe's
     mirror image is tried in the same way, and not being enrolled from its view counts against
     nobody.
@@ -123,7 +142,7 @@ def robust_errors(
     Args:
         model: From `fit_robust`.
         probes: `[..., height, width]` in 0..1, of any size.
-        weighting: `floor`, `distrust`, `view_cost` and `levelling`.
+        weighting: `floor`, `distrust`, `view_cost`, `levelling` and `discount`.
 
     Returns:
         `[..., subjects]`; the least names the probe.
@@ -182,8 +201,7 @@ def part_weights(
     True
     """
     one_view = jax.tree.map(lambda leaf: leaf[view], model)
-    residuals, trust, misfit = _compare(one_view, _described(model, probe), weighting)
-    residuals = residuals[..., subject]
-    way = jnp.argmin(jnp.sum(trust * jnp.log(residuals), axis=0) + misfit)
-    weights = trust[:, way] / residuals[:, way]
+    found = _compare(one_view, _described(model, probe), weighting)
+    way = jnp.argmin(found.errors[:, subject] + found.misfit)
+    weights = (found.weights / found.residuals)[:, way, subject]
     return weights / weights.sum()

@@ -26,11 +26,12 @@ class RobustSettings(Settings):
     distrust: float = setting(_WEIGHTING.distrust, "How fast a stray strip loses its weight.", 0)
     view_cost: float = setting(_WEIGHTING.view_cost, "The weight of a view's misfit.", 0)
     levelling: float = setting(_WEIGHTING.levelling, "Evens trust when every strip strays.", 0)
+    discount: float = setting(_WEIGHTING.discount, "How fast an odd strip loses its credit.", 0)
     robust_fusion: bool = setting(True, "Keep wrong cameras from outvoting others; or else sum.")
 
     @property
     def weighting(self) -> Weighting:
-        return Weighting(self.floor, self.distrust, self.view_cost, self.levelling)
+        return Weighting(*(getattr(self, name) for name in Weighting._fields))
 
 
 def check_images(gallery: Grid) -> None:

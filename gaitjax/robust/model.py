@@ -20,13 +20,13 @@ class Variation(NamedTuple):
     walks: float = 1.0  # between one person's walks
     people: float = 0.15  # between people, so that a common trait counts less than a rare one
     noise: float = 0.1  # of single features; must be positive
-    streaks: float = 6.0  # times `noise`: noise down the body, as when the camera has moved
+    streaks: float = 20.0  # times `noise`: noise down the body, as when the camera has moved
 
 
 PARTS = 15
 _USUAL_VARIATION = Variation()
 _AMPLE = 384  # templates a view
-_STREAK_FADING = 0.98  # the correlation of features a 64th of the height apart
+_STREAK_FADING = 0.995  # the correlation of features a 64th of the height apart
 
 
 class RobustModel(NamedTuple):
@@ -38,6 +38,7 @@ class RobustModel(NamedTuple):
         whitening: For each view and part, a matrix of determinant 1.
         enrolled: Each subject's parts, whitened and of unit length.
         lengths: Of each part after whitening, as the mean logarithm over the enrolled.
+        oddness: How far the logarithm of each subject's own length exceeds that.
         present: Who was enrolled in which view.
     """
 
@@ -46,6 +47,7 @@ class RobustModel(NamedTuple):
     whitening: Float[Array, "views parts dim dim"]
     enrolled: Float[Array, "views parts subjects dim"]
     lengths: Float[Array, "views parts 1"]
+    oddness: Float[Array, "views parts subjects"]
     present: Bool[Array, "views subjects"]
 
 
@@ -108,9 +110,10 @@ def fit_robust(
         kinds = [jnp.concatenate(x, axis=1) for x in (deviations, offsets)]
         whitening = _whitening(kinds, [walks, traits], scarcity * noise)
         white = matmul(offsets[0], whitening)
-        lengths = _mean(log_lengths(white)[..., None], present[None, :, None])[..., 0]
-        mean = mean_of(centres, present)
-        return RobustModel(mean, origins[0], whitening, unit_length(white), lengths, present)
+        own = log_lengths(white)
+        usual = _mean(own[..., None], present[None, :, None])[..., 0]
+        mean, enrolled = mean_of(centres, present), unit_length(white)
+        return RobustModel(mean, origins[0], whitening, enrolled, usual, own - usual, present)
 
     return jax.lax.map(fit_view, jnp.arange(gallery.shape[1]))
 

@@ -17,12 +17,13 @@ from gaitjax.robust.model import RobustModel
 
 FALSE_ACCEPT = 0.01
 RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data at hand
-# A few rivals say little about the deviation of errors, so this one counts as that many more.
-_USUAL_DEVIATION, _USUAL_RIVALS = 0.17, 16
-_ENOUGH_RIVALS = 10  # beyond so many, it fades
-_CLOSE = -1.23  # `Closeness.whole` of a match that is about as good as own walks
-_HARMLESS_ISOLATION = 0.05
-_ISOLATION_COST, _BEST_PARTS_COST = 3.5, 0.28
+# Rivals who all match alike would make any best match stand out, so this deviation of errors
+# counts as that many more of them.
+_USUAL_DEVIATION, _USUAL_RIVALS = 0.226, 26.6
+_ENOUGH_RIVALS = 16  # beyond so many, it fades
+_CLOSE = -2.6  # `Closeness.whole` of a match that leaves no doubt
+_HARMLESS_ISOLATION = 0.17
+_ISOLATION_COST, _BEST_PARTS_COST = 1.1, 0.19
 _MOST_IMPOSTORS = 512  # templates a view; more would hardly move two moments
 
 
@@ -44,7 +45,7 @@ def standard_scores(
     A coat changes the scale of all errors alike, which this removes. Infinite errors are no
     rivals. The fewer there are, the nearer the deviation is drawn to the usual one.
 
-    >>> standard_scores(0.17 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
+    >>> standard_scores(0.22 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
     [5, 1, 0, -1]
     """
     errors = as_float(errors)
@@ -61,7 +62,7 @@ def standard_scores(
 
 
 def doubt(closeness: Closeness) -> Float[Array, " *probes"]:
-    """Scores are multiplied by `exp(-doubt)`. It is 0 for a match as close as own walks are.
+    """Scores are multiplied by `exp(-doubt)`. It is 0 for a usual walk of a usual person.
 
     Somebody who is unlike the rest of the gallery stands out for every stranger who is unlike it
     in the same way. So the more isolated they are, the more it can cost not to be close to them.
@@ -81,18 +82,20 @@ def fit_impostor_law(
     """The law for a gallery of so many `people` with so many `walks` each.
 
     `scores` are the best ones of enrolled templates that played strangers, and NaN for padding.
-    Lookalikes are commoner the greater the `roughness` of its `UsualDistances`.
+    All scores are lower, the greater the `roughness` of its `UsualDistances`.
     A few people can by luck look very unlike each other, so neither moment may fall below what is
     usual for a gallery of this size: the gallery can only make the threshold stricter.
 
     >>> usual, alike = (fit_impostor_law(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
     >>> round(float(usual.centre), 2), float(alike.centre)
-    (1.22, 1.5)
+    (1.14, 1.5)
     """
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
-    usual_centre = jnp.maximum(0.17 + 0.6 * jnp.sqrt(jnp.log(size)), 1.02) + 0.11 / walks**2
-    usual_spread = 0.21 + jnp.maximum(0.6 / size, 0.085 * jnp.asarray(roughness))
+    roughness = jnp.asarray(roughness).astype(roots.dtype)
+    usual_centre = jnp.maximum(0.65 * jnp.sqrt(jnp.log(size)), 0.99) + 0.228 / walks**2
+    usual_spread = 0.207 + 0.386 / size
+    usual_centre, usual_spread = (x * (1 - 0.09 * roughness) for x in (usual_centre, usual_spread))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)

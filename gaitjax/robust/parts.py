@@ -7,8 +7,7 @@ from jaxtyping import Array, Float
 
 from gaitjax.linalg import matmul
 
-# Finer grids gain nothing. An outline varies slowly along a row, so half the columns will do.
-_MOST_ROWS, _MOST_COLUMNS = 64, 32
+_MOST_ROWS = _MOST_COLUMNS = 64  # finer grids gain nothing
 _SHOULDERS, KNEES = (0.125, 0.31), 0.72  # in heights, from the top
 
 
@@ -16,7 +15,7 @@ def working_grid(height: int, width: int, parts: int) -> tuple[int, int]:
     """The rows and columns on which templates of this size are compared.
 
     >>> working_grid(240, 240, 15), working_grid(30, 20, 15)
-    ((64, 32), (32, 21))
+    ((64, 64), (32, 21))
     """
     bands = parts + 1
     rows = bands * -(-min(height, _MOST_ROWS) // bands)
