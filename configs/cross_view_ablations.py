@@ -6,12 +6,10 @@ from ml_collections import ConfigDict
 
 from gaitjax.configs import base, cross_view
 
-# The settings that take each ingredient away.
+# The settings that take each ingredient away. Each descriptor in use is an ingredient too.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "nothing": {},
     "edges": {"descriptors": "pixels"},
-    "fine": {"descriptors": "coarse"},
-    "coarse": {"descriptors": "fine"},
     "strips": {"strips": 1},
     "warps": {"people": 0},
     "closed_form": {"closed_form": False},
@@ -21,6 +19,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "blend": {"blend": 0.0},
     "borrow": {"borrow": 0.0},
     "noise": {"noise": 0.0},
+    "contrast": {"contrast": 0.0},
+    "centring": {"centring": 0.0},
 }
 
 
@@ -34,8 +34,13 @@ def get_config(split: str = "st") -> ConfigDict:
 
 
 def _variants(settings: Any) -> list[base.Choice]:
-    parts = base.chosen(settings, "without", ABLATIONS) if settings["without"] else ABLATIONS
-    changes = {part: {"size": settings["image_size"]} | ABLATIONS[part] for part in parts}
+    sizes, ablations = cross_view.sizes(settings), dict(ABLATIONS)
+    descriptors = base.names(sizes.get("descriptors") or settings["descriptors"])
+    for name in descriptors:
+        if others := [other for other in descriptors if other != name]:
+            ablations[name] = {"descriptors": ",".join(others)}
+    parts = base.chosen(settings, "without", ablations) if settings["without"] else ablations
+    changes = {part: sizes | ablations[part] for part in parts}
     return [
         base.variant("learned", f"without {part}", {"without": part}, **changes[part])
         for part in parts

@@ -1,6 +1,7 @@
 """From a config to the arguments of `gaitjax.evaluate`. A setting that nothing reads is refused."""
 
 import contextlib
+import functools
 import inspect
 import re
 import runpy
@@ -125,6 +126,7 @@ class Plan:
 
     def __init__(self, config: ConfigDict, overridden: Collection[str] = ()) -> None:
         self._config, self._flat, self._factories = config, flatten(config), _factories(config)
+        self._overridden = overridden
         self.used: dict[str, str] = {}  # each key's meaning
         self.about: dict[str, str] = {}  # what each method is
         self.experiment, self.protocol = self["experiment"], self["protocol"]
@@ -154,7 +156,7 @@ class Plan:
             require(variant.name not in self.methods, f"two variants are called {variant.name!r}")
             self.methods[variant.name] = self._build(variant)
         require(self.methods, "config.methods must list some methods")
-        self._refuse_unused(overridden)
+        self._refuse_unused()
 
     def __getitem__(self, key: str) -> Any:
         self.used.setdefault(key, base.MEANINGS.get(key, ""))
@@ -203,14 +205,24 @@ class Plan:
         }
         return {p: value for p, value in values.items() if p in fixed or p not in ignored}
 
-    def _refuse_unused(self, overridden: Collection[str]) -> None:
+    @functools.cached_property
+    def _usual(self) -> list[tuple[str, Any]]:
         usual = list(flatten(_inherited(self.experiment)).items())
         for factory in (*self._factories.values(), *PROTOCOLS.values()):
             usual += base.defaults(factory).items()
+        return usual
+
+    def is_untouched(self, key: str) -> bool:
+        """Whether neither a flag nor the user's config chose this setting."""
+        usual = any(
+            (name, self._flat[key]) in self._usual for name in (key, key.rpartition(".")[2])
+        )
+        return usual and key not in self._overridden
+
+    def _refuse_unused(self) -> None:
         for key in sorted(self._flat.keys() - self.used.keys()):
-            value = self._flat[key]
-            as_it_came = (key, value) in usual or (key.rpartition(".")[2], value) in usual
-            if key in overridden or not (as_it_came or key in _OF_THE_DATA):
+            of_the_data = key in _OF_THE_DATA and key not in self._overridden
+            if not (self.is_untouched(key) or of_the_data):
                 raise InputError(
                     f"config.{key} has no effect on this run; --settings lists what has"
                 )

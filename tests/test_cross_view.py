@@ -148,7 +148,19 @@ def test_ablations_run(data):
 
 def test_each_ablation_changes_the_default_training():
     variants = runs.plan_of("cross_view_ablations")[0].methods.values()
-    assert len({variant.method.train for variant in variants}) == len(ABLATIONS)
+    assert len({variant.method.train for variant in variants}) == len(ABLATIONS) + 2  # descriptors
+
+
+def test_the_built_in_walkers_get_the_quick_model_and_other_data_the_full_one(tmp_path):
+    def training_of(**settings):
+        return runs.plan_of("cross_view", **settings)[0].methods["learned"].method.train
+
+    quick, full = (gaitjax.methods.learned(quick=quick).train for quick in (True, False))
+    assert training_of() == training_of(data__path=tmp_path, learned__quick=True) == quick != full
+    assert training_of(data__path=tmp_path) == training_of(learned__quick=False) == full
+    assert training_of(learned__steps=5) == gaitjax.methods.learned(steps=5).train
+    with pytest.raises(InputError, match="steps has no effect"):
+        training_of(learned__quick=True, learned__steps=5)
 
 
 def test_the_frequency_feature_alone_can_name_people(data):

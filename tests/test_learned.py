@@ -9,6 +9,7 @@ import pytest
 import scipy.linalg
 import scipy.ndimage
 import scipy.special
+import scipy.stats
 from hypothesis import given, strategies as st
 
 import gaitjax
@@ -16,15 +17,17 @@ from gaitjax.errors import InputError
 from gaitjax.io.dataset import Preparation
 from gaitjax.io.model import Origin
 from gaitjax.learned import CrossViewSettings, Layout
+from gaitjax.learned.batches import draw_batch
 from gaitjax.learned.closed_form import fit_basis, fit_shared_space
 from gaitjax.learned.descriptors import describe
 from gaitjax.learned.fit import prepare_training
-from gaitjax.learned.model import Maps
+from gaitjax.learned.model import Maps, apply_maps
 from gaitjax.learned.training import contrastive_loss, init, step, trained_model
 from gaitjax.learned.warps import warp_person
 
 DATA = Path(__file__).parent / "data"
-SETTINGS = CrossViewSettings(Layout(size=8, strips=2), 24, features=12, dim=6, units=8, steps=30)
+LAYOUT = Layout(8, strips=2, descriptors=("fine", "centred"))
+SETTINGS = CrossViewSettings(LAYOUT, 24, features=12, dim=6, units=8, steps=30)
 TRAINING = 12
 seeds = st.integers(0, 2**31 - 1)
 
@@ -66,7 +69,7 @@ def test_names_strangers_across_views_where_pixels_cannot(model, people):
 
 
 def test_training_repairs_a_start_whose_views_disagree(data):
-    probes, gallery = (data.features[:, :, :, walk].swapaxes(1, 2) for walk in range(2))
+    probes, gallery = (np.float32(data.features[:, :, :, walk]).swapaxes(1, 2) for walk in range(2))
     seen = data.present.all(axis=-1).T
     loss = jax.jit(lambda maps: contrastive_loss(maps, probes, gallery, seen, SETTINGS.sharpness))
     swapped = data.start.maps._replace(linear=data.start.maps.linear[:, ::-1])
@@ -85,10 +88,10 @@ def test_training_is_seeded_and_does_not_depend_on_its_pauses(data, model, peopl
 
 
 def test_holes_reach_neither_the_features_nor_the_view_means(data):
-    features, present = np.asarray(data.features), np.asarray(data.present)
+    features, present = np.float32(data.features), np.asarray(data.present)
     assert present.shape == (24, 3, 2) and (~present).sum() == 6
     assert not features[:, ~present].any()
-    np.testing.assert_allclose(features.sum(axis=(1, 3)), 0, atol=1e-2)
+    np.testing.assert_allclose(features.sum(axis=(1, 3)), 0, atol=0.05)
 
 
 def test_fitting_works_under_vmap(model, people):
@@ -138,6 +141,49 @@ def test_comparison_is_the_distance_to_the_mean_direction(seed):
     centres = [g.mean(axis=0) / np.linalg.norm(g.mean(axis=0)) for g in gallery[:3]]
     expected = [[*(np.linalg.norm(probe - c) for c in centres), np.inf] for probe in y]
     np.testing.assert_allclose(gaitjax.compare_embeddings(gallery, y), expected, atol=1e-4)
+
+
+@given(seeds)
+def test_comparison_by_parts_is_a_geometric_mean(seed):
+    def unit(x):
+        return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+    rng = np.random.default_rng(seed)
+    gallery, y = (unit(rng.normal(size=s)).astype("f") for s in ((4, 2, 3, 5), (3, 5)))
+    cosines = np.sum(unit(gallery.sum(axis=1)) * y, axis=-1)
+    expected = np.sqrt(2 * (scipy.stats.gmean(1.1 - cosines, axis=1) - 0.1))
+    found = gaitjax.compare_embeddings(gallery.reshape(4, 2, 15), unit(y.ravel()), parts=3)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_centring_takes_away_what_everybody_shares(data):
+    biased = data.start.maps._replace(
+        bias=data.start.maps.bias + 9, output=data.start.maps.output + 0.02
+    )
+    spoilt = data._replace(start=data.start._replace(maps=biased))
+    origins = np.asarray(trained_model(spoilt, init(spoilt)).origins)
+    z = np.float32(data.features).swapaxes(1, 2)[:, 0][:, None].reshape(4, 1, -1, 12)
+    usual = np.mean(apply_maps(biased, np.repeat(z, 3, axis=1))[:, 0], axis=1)
+    assert np.linalg.norm(usual, axis=-1).min() > 0.5
+    np.testing.assert_allclose(origins[:, 0], SETTINGS.centring * usual, atol=0.01)
+
+
+def test_a_walk_unlike_the_others_is_drawn_as_a_probe_and_not_as_the_gallery(people):
+    walks = people[:TRAINING, :, [0, 1, 1]]
+    walks[:, :, 2, 2:6] *= 0.5
+    data = prepare_training(jax.random.key(0), walks, SETTINGS)
+    probes, gallery = np.asarray(jax.jit(draw_batch)(data, jax.random.key(0)).rows[:, 0]) % 3 == 2
+    assert probes.mean() > 0.5 and gallery.mean() < 0.1
+
+
+def test_the_centred_descriptor_follows_the_body_sideways():
+    body = np.pad(
+        np.random.default_rng(0).random((1, 1, 32, 10), np.float32), [(0, 0)] * 3 + [(8, 14)]
+    )
+    layout = Layout(32, 4, ("centred", "evened"))
+    still, moved = (jax.jit(describe)(layout, np.roll(body, n, axis=-1)) for n in (0, 5))
+    centred, fixed = (float(abs(a - b).max()) for a, b in zip(still, moved, strict=True))
+    assert centred < 0.01 and fixed > 0.1
 
 
 @given(seeds)
@@ -248,8 +294,15 @@ def test_a_version_1_model_of_synthetic_walkers_still_gives_its_answers():
     model, origin = gaitjax.load_model(DATA / "model-v1.npz")
     assert origin == Origin("synthetic walkers", (54, 90, 126))
     with np.load(DATA / "model-v1-answers.npz") as stored:
+        both = (gaitjax.embed_templates(model, stored[key]) for key in ("gallery", "probes"))
+        np.testing.assert_allclose(gaitjax.compare_embeddings(*both), stored["errors"], atol=1e-3)
+
+
+def test_a_version_2_model_of_synthetic_walkers_still_gives_its_answers():
+    model, _ = gaitjax.load_model(DATA / "model-v2.npz")
+    with np.load(DATA / "model-v1-answers.npz") as stored:
         errors = gaitjax.compare_templates(model, stored["gallery"], stored["probes"])
-        np.testing.assert_allclose(errors, stored["errors"], atol=1e-3)
+    np.testing.assert_allclose(errors, np.load(DATA / "model-v2-errors.npy"), atol=1e-3)
 
 
 def _with_metadata(arrays, **changes):
@@ -261,8 +314,9 @@ def _with_metadata(arrays, **changes):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda a: _with_metadata(a, version=2), "upgrade gaitjax"),
+        (lambda a: _with_metadata(a, version=3), "upgrade gaitjax"),
         (lambda a: _with_metadata(a, layout=dataclasses.asdict(Layout())), "damaged"),
+        (lambda a: _with_metadata(a, version=2), "damaged"),
         (lambda a: a | {"gaitjax_model": "[]"}, "damaged"),
         (lambda a: a | {"linear": a["linear"][:, :, :3]}, "damaged"),
         (lambda a: a | {"linear": a["linear"] * np.nan}, "damaged"),

@@ -45,7 +45,7 @@ def _fill_in(
     probes: jax.Array,
 ) -> Evidence:
     """`probes` holds each one as it is and mirrored. The way that matches best is taken."""
-    both = unit * compare_embeddings(centres, embed_templates(model, probes))
+    both = unit * compare_embeddings(centres, embed_templates(model, probes), model.layout.parts)
     mirrored = both[1].min(axis=-1) < both[0].min(axis=-1)
     errors = jnp.where(mirrored[..., None], both[1], both[0])
     lacking = (angles[robust.view][None] != _views(model, probes)).all(axis=0)
@@ -81,7 +81,8 @@ class OtherViews:
 
         real = real.reshape(len(real), -1)
         subject, slot, owner = jax.jit(choose_impostors)(real)
-        errors = np.asarray(compare_embeddings(self._centres, embedded[subject, slot]))
+        parts = self._model.layout.parts
+        errors = np.asarray(compare_embeddings(self._centres, embedded[subject, slot], parts))
         others = np.isfinite(errors) & (owner != np.arange(len(real))[:, None]).T
         others &= np.asarray(owner >= 0)[:, None]
         # Few people say little about the deviation, but bound it by their own distance.

@@ -18,7 +18,7 @@ from gaitjax.learned.model import CrossViewModel, Maps, embed_templates
 from gaitjax.subspaces import Subspace
 from gaitjax.views.estimate import ViewEstimator
 
-VERSION = 1
+VERSION = 2
 _METADATA = "gaitjax_model"  # the name of the array that holds the JSON
 
 
@@ -58,6 +58,7 @@ def save_model(path: str | Path, model: CrossViewModel, origin: Origin | None = 
         **model.maps._asdict(),
         "estimator_centres": model.estimator.centres,
         "view_means": model.view_means,
+        "origins": model.origins,
         _METADATA: json.dumps(metadata),
     }
     with write_atomically(Path(path).expanduser()) as stream:
@@ -88,7 +89,7 @@ def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
             raise InputError(f"{path} is not a cross-view model; gaitjax run cross_view makes one")
         try:
             metadata = read_metadata(arrays[_METADATA], VERSION, path)
-            model = _assemble(arrays, metadata["layout"])
+            model = _assemble(arrays, metadata["layout"], metadata["version"])
             preparation = metadata["preparation"] and Preparation(**metadata["preparation"])
             views, checksums = tuple(metadata["views"]), tuple(metadata.get("checksums", ()))
             return model, Origin(metadata["data"], views, preparation, checksums)
@@ -98,7 +99,9 @@ def load_model(path: str | Path) -> tuple[CrossViewModel, Origin]:
             raise InputError(f"{path} is damaged: {error}".splitlines()[0]) from error
 
 
-def _assemble(arrays: Mapping[str, np.ndarray], fields: dict[str, Any]) -> CrossViewModel:
+def _assemble(
+    arrays: Mapping[str, np.ndarray], fields: dict[str, Any], version: int
+) -> CrossViewModel:
     fields["descriptors"] = tuple(fields["descriptors"])
     layout = Layout(**fields)
     stored: Mapping[str, Any] = {k: jax.device_put(arrays[k]) for k in arrays if k != _METADATA}
@@ -109,8 +112,10 @@ def _assemble(arrays: Mapping[str, np.ndarray], fields: dict[str, Any]) -> Cross
         tuple(stored[f"basis_{i}"] for i in range(len(layout.descriptors))),
         stored["view_means"],
         Maps(*(stored[name] for name in Maps._fields)),
+        stored["origins"] if version > 1 else 0 * stored["linear"][:, :, 0],
     )
-    finite = all(np.isfinite(x).all() for x in (*model.bases, model.view_means, *model.maps))
+    weights = *model.bases, model.view_means, *model.maps, model.origins
+    finite = all(np.isfinite(x).all() for x in weights)
     if not finite or len(model.estimator.centres) > max(model.view_means.shape[1], 2):
         raise ValueError("its weights are not finite, or not for the same views")
     # Tracing raises now, while the file can be named, if the arrays do not fit together.

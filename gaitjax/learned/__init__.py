@@ -8,9 +8,10 @@ from gaitjax.learned.model import (
     compare_templates,
     embed_templates,
 )
-from gaitjax.learned.settings import CrossViewSettings
+from gaitjax.learned.settings import QUICK, CrossViewSettings
 
 __all__ = [
+    "QUICK",
     "CrossViewModel",
     "CrossViewSettings",
     "Layout",

@@ -5,6 +5,8 @@ is kept apart, and only columns are pooled.
 """
 
 import dataclasses
+import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +15,28 @@ from jaxtyping import Array, ArrayLike, Float
 
 from gaitjax.edges import bends, root, slopes
 from gaitjax.errors import InputError
-from gaitjax.linalg import as_float, matmul
+from gaitjax.linalg import as_float, einsum, matmul
 
-DESCRIPTORS = ("fine", "coarse", "pixels")
+
+class _Pooling(NamedTuple):
+    """How a descriptor sums up the edges of a row."""
+
+    bins: int  # of columns
+    levels: int = 1  # of brightness, whose edges count apart
+    centred: bool = False  # on the body at that height, and not on the template
+    evened: bool = False  # stretches the levels near 0 and 1 first
+    tall: bool = False  # a part takes in the next strip too
+
+
+_POOLINGS = {
+    "fine": _Pooling(19),
+    "coarse": _Pooling(3, levels=3),
+    "centred": _Pooling(7, levels=2, centred=True, tall=True),
+    "evened": _Pooling(9, levels=2, evened=True, tall=True),
+}
+DESCRIPTORS = (*_POOLINGS, "pixels")
 _DIRECTIONS = 12
-_FINE_BINS, _COARSE_BINS = 19, 3
+_CENTRING_REACH = 0.05  # in heights, above and below a row
 _HARMONIC_WEIGHT = 0.4
 _AT_ONCE = 4  # images whose edge maps fit in the processor's cache
 
@@ -28,8 +47,8 @@ class Layout:
     """How a template is cut into parts. A part is one strip under one descriptor."""
 
     size: int = 64  # templates are resized to this square
-    strips: int = 8
-    descriptors: tuple[str, ...] = ("fine", "coarse")
+    strips: int = 16
+    descriptors: tuple[str, ...] = tuple(_POOLINGS)
     harmonics: int = 0  # channels of the frequency feature that follow the GEI
 
     def __post_init__(self) -> None:
@@ -37,6 +56,10 @@ class Layout:
             raise InputError(f"{self.size} rows cannot be cut into {self.strips} equal strips")
         if not self.descriptors or not set(self.descriptors) <= set(DESCRIPTORS):
             raise InputError(f"descriptors must be among {DESCRIPTORS}, not {self.descriptors}")
+
+    @property
+    def parts(self) -> int:
+        return self.strips * len(self.descriptors)
 
     @property
     def template_axes(self) -> int:
@@ -64,31 +87,64 @@ def describe(
 
     `fine` says where along a row each kind of edge lies. `coarse` says only left, middle or right,
     which survives a larger turn, and also whether the edge is in a rarely, sometimes or always
-    covered area, which tells a swinging limb from the trunk. `pixels` is the control.
+    covered area, which tells a swinging limb from the trunk. `centred` measures from the middle
+    of the body at each height, so lean matters less. `evened` brings out the faint trace of a
+    hand or a foot. Those two span a pair of strips. `pixels` is the control.
 
     >>> [part.shape for part in describe(Layout(size=16, strips=2), jnp.ones((5, 1, 16, 16)))]
-    [(5, 2, 2432), (5, 2, 1152)]
+    [(5, 2, 2432), (5, 2, 1152), (5, 2, 3584), (5, 2, 4608)]
     """
 
     def one(image: Float[Array, "channels size size"]) -> list[Float[Array, "strips _"]]:
-        rows = [_describe_rows(name, image) for name in layout.descriptors]
-        return [row.reshape(layout.strips, -1) for row in rows]
+        return [_describe_strips(name, image, layout.strips) for name in layout.descriptors]
 
     return jax.lax.map(one, images, batch_size=max(_AT_ONCE // images.shape[1], 1))
 
 
-def _describe_rows(name: str, image: Float[Array, "channels rows columns"]) -> Array:
-    """The descriptor with rows on the first axis."""
+def _describe_strips(name: str, image: Float[Array, "channels rows columns"], strips: int) -> Array:
     weights = jnp.array([1] + [_HARMONIC_WEIGHT] * (len(image) - 1), image.dtype)
     if name == "pixels":
-        return (weights[:, None, None] * image).swapaxes(0, 1)
-    edges = _edges(image)
-    if name == "coarse":
-        levels = jnp.arange(3, dtype=image.dtype).reshape(1, 3, 1, 1)
-        nearness = jnp.maximum(1 - jnp.abs(2 * image[:, None] - levels), 0)
+        return (weights[:, None, None] * image).swapaxes(0, 1).reshape(strips, -1)
+    pooling = _POOLINGS[name]
+    pooled = weights[:, None, None, None] * root(_pooled_edges(pooling, image))
+    cut = jnp.moveaxis(pooled, 2, 0).reshape(strips, -1)
+    if pooling.tall:  # the last strip stands alone
+        return jnp.concatenate([cut, jnp.pad(cut[1:], ((0, 1), (0, 0)))], axis=1)
+    return cut
+
+
+def _pooled_edges(
+    pooling: _Pooling, image: Float[Array, "channels rows columns"]
+) -> Float[Array, "channels kinds rows bins"]:
+    if pooling.evened:
+        image = (jnp.arcsin(0.98 * jnp.clip(2 * image - 1, -1, 1)) / math.asin(0.98) + 1) / 2
+    edges, top = _edges(image), pooling.levels - 1
+    if top:
+        levels = jnp.arange(pooling.levels, dtype=image.dtype).reshape(1, -1, 1, 1)
+        nearness = jnp.maximum(1 - jnp.abs(top * image[:, None] - levels), 0)
         edges = (edges[:, :, None] * nearness[:, None]).reshape(len(image), -1, *image.shape[1:])
-    pooled = _pool_columns(edges, _FINE_BINS if name == "fine" else _COARSE_BINS)
-    return jnp.moveaxis(weights[:, None, None, None] * root(pooled), 2, 0)
+    columns = image.shape[-1]
+    place = jnp.arange(columns, dtype=image.dtype) + 0.5
+    if pooling.centred:
+        windows = _windows(place[None] - _sway(image[0])[:, None], columns, pooling.bins)
+        return einsum("ckrw,rwb->ckrb", edges, windows) * ((pooling.bins + 1) / (1.25 * columns))
+    windows = _windows(place, columns, pooling.bins)
+    pooled = matmul(edges.reshape(-1, columns), windows / windows.sum(axis=0, keepdims=True))
+    return pooled.reshape(*edges.shape[:-1], pooling.bins)
+
+
+def _windows(place: Float[Array, " *n"], columns: int, bins: int) -> Float[Array, "*n bins"]:
+    """Evenly spaced, overlapping Gaussians."""
+    centres = jnp.arange(1, bins + 1, dtype=place.dtype).reshape(*[1] * place.ndim, bins)
+    return jnp.exp(-2 * (place[..., None] * ((bins + 1) / columns) - centres) ** 2)
+
+
+def _sway(image: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
+    """How far the solid part of the body lies from the middle, around each row."""
+    rows, columns = (np.arange(n) - (n - 1) / 2 for n in image.shape)
+    near = abs(rows[:, None] - rows) <= _CENTRING_REACH * len(rows)
+    solid = matmul(near.astype(image.dtype), image**2)
+    return matmul(solid, columns.astype(image.dtype)) / (solid.sum(axis=1) + 1e-3)
 
 
 def _edges(image: Float[Array, "channels h w"]) -> Float[Array, "channels kinds h w"]:
@@ -99,12 +155,3 @@ def _edges(image: Float[Array, "channels h w"]) -> Float[Array, "channels kinds 
     # A 2 x 2 stencil keeps the detail of one pixel, which central differences blur.
     across, down = right - centre + corner - below, below - centre + corner - right
     return jnp.concatenate([slopes(across, down, _DIRECTIONS), bends(padded)], axis=1)
-
-
-def _pool_columns(x: Float[Array, "*batch columns"], bins: int) -> Float[Array, "*batch bins"]:
-    """Means under evenly spaced, overlapping Gaussian windows."""
-    columns = x.shape[-1]
-    place = (np.arange(columns) + 0.5) / columns * (bins + 1)
-    windows = np.exp(-2 * (place[:, None] - np.arange(1, bins + 1)) ** 2)
-    windows = (windows / windows.sum(axis=0)).astype(x.dtype)
-    return matmul(x.reshape(-1, columns), windows).reshape(*x.shape[:-1], bins)

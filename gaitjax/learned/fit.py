@@ -1,5 +1,6 @@
 """From labelled templates to a cross-view model."""
 
+import dataclasses
 import functools
 
 import jax
@@ -7,16 +8,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from gaitjax.errors import InputError
+from gaitjax.learned.batches import TrainingData
 from gaitjax.learned.closed_form import fit_basis, fit_shared_space
 from gaitjax.learned.descriptors import describe, standardise
 from gaitjax.learned.model import CrossViewModel, Maps, part_features
 from gaitjax.learned.settings import CrossViewSettings
-from gaitjax.learned.training import TrainingData, init, step, trained_model
+from gaitjax.learned.training import init, step, trained_model
 from gaitjax.learned.warps import warp_person
 from gaitjax.linalg import unit_length
 from gaitjax.views.estimate import fit_view_estimator
 
 _SAMPLE = 2048  # templates that the principal directions and the view estimator are fitted to
+_STORED = jnp.float16  # the features of all the copies take most of the memory
 
 
 def fit_cross_view(
@@ -75,33 +78,49 @@ def prepare_training(
     basis = functools.partial(
         fit_basis, basis_key, view=view, views=views, features=settings.features
     )
-    bases = tuple(jax.lax.map(basis, x.swapaxes(0, 1)) for x in describe(layout, sample))
+    bases = []
+    for name in layout.descriptors:
+        (described,) = describe(dataclasses.replace(layout, descriptors=(name,)), sample)
+        bases.append(jax.lax.map(basis, described.swapaxes(0, 1)))
+        # Or XLA would hold all the descriptors of the sample at once.
+        sample, bases = jax.lax.optimization_barrier((sample, bases))
 
     def features_of(person: Array) -> Float[Array, "templates parts features"]:
         own = images[person % subjects].reshape(-1, *images.shape[3:])
         warped = warp_person(jax.random.fold_in(warp_key, person), own, person >= subjects)
-        return part_features(layout, bases, warped)
+        return part_features(layout, tuple(bases), warped).astype(_STORED)
 
     copies = max(-(-settings.people // subjects), 1)
     present = jnp.tile(present, (copies, 1, 1))
     z = jax.lax.map(features_of, jnp.arange(copies * subjects))
-    z = jnp.moveaxis(z, 2, 0).reshape(-1, *present.shape, settings.features)
+    weight = present[..., None].astype(images.dtype)
 
-    def start_part(z: Float[Array, "people views walks features"]) -> tuple[Array, Array, Array]:
-        weight = present[..., None].astype(z.dtype)
-        mean = jnp.sum(z * weight, axis=(0, 2)) / jnp.maximum(weight.sum(axis=(0, 2)), 1)
-        z = (z - mean[None, :, None]) * weight
-        return z, mean, fit_shared_space(z, present, settings.dim, settings.ridge)
+    def start_part(part: Array) -> tuple[Array, ...]:
+        own = z[:, :, part].reshape(*present.shape, -1).astype(images.dtype)
+        mean = jnp.sum(own * weight, axis=(0, 2)) / jnp.maximum(weight.sum(axis=(0, 2)), 1)
+        own = (own - mean[None, :, None]) * weight
+        linear = fit_shared_space(own, present, settings.dim, settings.ridge)
+        return own.astype(_STORED), mean, linear, _straying(own, present)
 
-    z, view_means, linear = jax.lax.map(start_part, z)
-    hidden = jax.random.normal(hidden_key, (len(z), settings.features, settings.units), z.dtype)
-    bias = jnp.zeros((len(z), views, settings.units), z.dtype)
-    output = jnp.zeros((*bias.shape, settings.dim), z.dtype)
-    maps = Maps(linear, hidden / settings.features**0.5, bias, output)
-    start = CrossViewModel(layout, estimator, bases, view_means, maps)
-    return TrainingData(
-        settings, batch_key, start, z, present, _view_sharing(images, settings.sharing)
-    )
+    features, view_means, linear, straying = jax.lax.map(start_part, jnp.arange(layout.parts))
+    shape = layout.parts, settings.features, settings.units
+    hidden = jax.random.normal(hidden_key, shape, images.dtype) / settings.features**0.5
+    bias = jnp.zeros((layout.parts, views, settings.units), images.dtype)
+    maps = Maps(linear, hidden, bias, jnp.zeros((*bias.shape, settings.dim), images.dtype))
+    origins = jnp.zeros_like(linear[:, :, 0])
+    start = CrossViewModel(layout, estimator, tuple(bases), view_means, maps, origins)
+    sharing = _view_sharing(images, settings.sharing)
+    return TrainingData(settings, batch_key, start, features, present, straying.mean(0), sharing)
+
+
+def _straying(
+    z: Float[Array, "people views walks features"], present: Bool[Array, "people views walks"]
+) -> Float[Array, "people views walks"]:
+    """Each walk's squared distance from its person's mean, over the usual one there, in logs."""
+    counts = jnp.maximum(present.sum(axis=2, keepdims=True, dtype=z.dtype), 1)
+    means = z.sum(axis=2, keepdims=True) / counts[..., None]
+    logs = jnp.where(present, jnp.log(jnp.mean((z - means) ** 2, axis=-1) + 1e-3), 0)
+    return logs - logs.sum(axis=2, keepdims=True) / counts
 
 
 def _sample_rows(key: PRNGKeyArray, present: Bool[Array, "subjects views walks"]) -> Array:

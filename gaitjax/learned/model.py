@@ -1,5 +1,6 @@
 """The fitted cross-view model, and matching with it."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -12,6 +13,7 @@ from gaitjax.recognition import nearest_neighbour
 from gaitjax.views.estimate import ViewEstimator, estimate_view
 
 _TEMPLATES_AT_ONCE = 128
+_FLOOR = 0.1  # the cosine distance below which a part gains little by matching still better
 
 
 class Maps(NamedTuple):
@@ -32,6 +34,7 @@ class CrossViewModel(NamedTuple):
         bases: The principal directions of each descriptor.
         view_means: Of each part's features.
         maps: Take the features of each view to the space that all share.
+        origins: Taken from each part there, so that what all people have in common counts less.
     """
 
     layout: Layout
@@ -39,6 +42,7 @@ class CrossViewModel(NamedTuple):
     bases: tuple[Float[Array, "strips _ features"], ...]
     view_means: Float[Array, "parts views features"]
     maps: Maps
+    origins: Float[Array, "parts views dim"]
 
 
 def part_features(
@@ -83,7 +87,7 @@ def embed_templates(
     >>> small = learned.CrossViewSettings(learned.Layout(8, 2), people=0, features=8, steps=5)
     >>> model = learned.fit_cross_view(jax.random.key(1), templates, small)
     >>> embed_templates(model, templates).shape
-    (9, 2, 1, 256)
+    (9, 2, 1, 512)
     """
     images = standardise(model.layout, templates).astype(model.view_means.dtype)
     batch, images = images.shape[:-3], images.reshape(-1, *images.shape[-3:])
@@ -97,6 +101,7 @@ def embed_templates(
         z = part_features(model.layout, model.bases, images).swapaxes(0, 1)
         # Mapping as every view and picking one is quicker than gathering each template's maps.
         in_every_view = apply_maps(model.maps, z[:, None] - model.view_means[:, :, None])
+        in_every_view = unit_length(in_every_view - model.origins[:, :, None])
         index = views.reshape(1, 1, -1, 1)
         picked = jnp.take_along_axis(in_every_view, index, axis=1, wrap_negative_indices=False)
         real = (images != 0).any(axis=(1, 2, 3))
@@ -109,17 +114,21 @@ def embed_templates(
     return unit_length(vectors).reshape(*batch, vectors.shape[1])
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="parts")
 def compare_embeddings(
-    gallery: Float[ArrayLike, "subjects *size embedding"], y: Float[ArrayLike, "*probes embedding"]
+    gallery: Float[ArrayLike, "subjects *size embedding"],
+    y: Float[ArrayLike, "*probes embedding"],
+    parts: int = 1,
 ) -> Float[Array, "*probes subjects"]:
     """The distance, 0 to 2, from each probe to the direction of each subject's mean embedding.
 
-    Zero vectors are padding, and a subject with nothing else is infinitely far.
+    Given the number of parts, it is a geometric mean over them, in which those that a coat covers
+    count less. Zero vectors are padding, and a subject with nothing else is infinitely far.
 
     Args:
         gallery: `[subjects, ..., embedding]`, from `embed_templates`.
         y: `[..., embedding]`, the probes.
+        parts: `model.layout.parts`, or 1 to compare the vectors whole.
 
     Returns:
         `[..., subjects]`; the least names the probe.
@@ -129,8 +138,21 @@ def compare_embeddings(
     [2.0, 0.0]
     """
     gallery = as_float(gallery)
-    centres = unit_length(gallery.reshape(len(gallery), -1, gallery.shape[-1]).sum(axis=1))
-    return nearest_neighbour(centres[:, None, None], y)
+    if gallery.shape[-1] % parts:
+        raise ValueError(f"embeddings of length {gallery.shape[-1]} do not have {parts} parts")
+    sums = gallery.reshape(len(gallery), -1, gallery.shape[-1]).sum(axis=1)
+    y = jnp.asarray(y).astype(gallery.dtype)
+
+    def add(total: Array, part: tuple[Array, Array]) -> tuple[Array, None]:
+        distances = nearest_neighbour(unit_length(part[0])[:, None, None], parts**0.5 * part[1])
+        return total + jnp.log1p(distances**2 / (2 * _FLOOR)), None
+
+    cut = [
+        jnp.moveaxis(x.reshape(*x.shape[:-1], parts, x.shape[-1] // parts), -2, 0)
+        for x in (sums, y)
+    ]
+    total, _ = jax.lax.scan(add, jnp.zeros((*y.shape[:-1], len(sums)), y.dtype), tuple(cut))
+    return jnp.sqrt(2 * _FLOOR * jnp.expm1(total / parts))
 
 
 @jax.jit
@@ -142,7 +164,7 @@ def compare_templates(
     """Each probe's error for each subject, whatever views the templates on either side show.
 
     All-zero gallery templates are padding. To query one gallery often, keep its `embed_templates`
-    and call `compare_embeddings`.
+    and call `compare_embeddings` with `model.layout.parts`.
 
     Args:
         model: From `fit_cross_view` or `load_model`.
@@ -159,4 +181,5 @@ def compare_templates(
     >>> compare_templates(model, templates[:, 0], templates[4, 0, 0]).argmin().item()
     4
     """
-    return compare_embeddings(embed_templates(model, gallery), embed_templates(model, probes))
+    enrolled, y = (embed_templates(model, templates) for templates in (gallery, probes))
+    return compare_embeddings(enrolled, y, model.layout.parts)

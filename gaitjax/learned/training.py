@@ -5,22 +5,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
+from gaitjax.learned.batches import TrainingData, draw_batch, gather, walk_odds
 from gaitjax.learned.model import CrossViewModel, Maps, apply_maps
 from gaitjax.learned.settings import CrossViewSettings
 from gaitjax.linalg import einsum
 
-
-class TrainingData(NamedTuple):
-    """What training reads and never changes."""
-
-    settings: CrossViewSettings
-    key: PRNGKeyArray
-    start: CrossViewModel  # the closed form
-    features: Float[Array, "parts people views walks features"]  # centred; zero where absent
-    present: Bool[Array, "people views walks"]
-    view_sharing: Float[Array, "views views"]  # how far each view's update reaches the others
+# How fast each kind of weight learns, beside the linear ones.
+_HIDDEN_PACE, _OUTPUT_PACE = 0.3, 0.5
+_AT_ONCE = 2
+_AMPLE_PEOPLE = 96  # for a mean
 
 
 class TrainingState(NamedTuple):
@@ -35,34 +30,58 @@ class TrainingState(NamedTuple):
 def init(data: TrainingData) -> TrainingState:
     """The state before the first step."""
     change = jax.tree.map(jnp.zeros_like, data.start.maps)
-    loss = jnp.zeros((), data.features.dtype)
+    loss = jnp.zeros((), data.straying.dtype)
     return TrainingState(jnp.zeros((), jnp.int32), change, _adam(data.settings).init(change), loss)
 
 
 @jax.jit
 def step(data: TrainingData, state: TrainingState, steps: int) -> TrainingState:
     """Takes up to `steps` steps of Adam. How they are divided among calls changes nothing."""
-    settings, dtype = data.settings, data.features.dtype
+    settings, dtype = data.settings, data.straying.dtype
     stop = jnp.minimum(state.step + jnp.asarray(steps, jnp.int32), settings.steps)
 
     def one_step(state: TrainingState) -> TrainingState:
-        batch = _draw_batch(data, jax.random.fold_in(data.key, state.step))
-        loss, gradient = jax.value_and_grad(
-            lambda change: contrastive_loss(_maps(data, change), *batch, settings.sharpness)
-        )(state.change)
+        batch = draw_batch(data, jax.random.fold_in(data.key, state.step))
+
+        def of_part(own: tuple[Array, Maps, Maps]) -> tuple[Array, Maps]:
+            part, start, change = own
+            walks = gather(data.features, part, batch)
+
+            def loss(change: Maps) -> Array:
+                maps = _maps(*jax.tree.map(lambda x: x[None], (start, change)), data.view_sharing)
+                return contrastive_loss(maps, *walks, batch.seen, settings.sharpness)
+
+            return jax.value_and_grad(loss)(change)
+
+        # Parts do not meet in the loss, and one at a time they fit in a processor's cache.
+        parts = jnp.arange(len(data.features)), data.start.maps, state.change
+        losses, gradient = jax.lax.map(of_part, parts, batch_size=_AT_ONCE)
         with jax.numpy_dtype_promotion("standard"):  # optax raises floats to its integer count
             update, optimiser = _adam(settings).update(gradient, state.optimiser)
         change = optax.apply_updates(state.change, update)
         span = jnp.minimum(state.step + 1, 20).astype(dtype)
-        average = state.loss + (loss - state.loss) / span
+        average = state.loss + (losses.mean() - state.loss) / span
         return TrainingState(state.step + 1, change, optimiser, average)
 
     return jax.lax.while_loop(lambda state: state.step < stop, one_step, state)
 
 
+@jax.jit
 def trained_model(data: TrainingData, state: TrainingState) -> CrossViewModel:
     """The model as far as training has got."""
-    return data.start._replace(maps=_maps(data, state.change))
+    maps = _maps(data.start.maps, state.change, data.view_sharing)
+    _, _, views, _, features = data.features.shape
+    weights = jnp.where(data.present, jnp.exp(walk_odds(data, odd=False)), 0)[:_AMPLE_PEOPLE]
+    weights = weights.swapaxes(0, 1).reshape(views, -1)
+    weights /= jnp.maximum(weights.sum(axis=1, keepdims=True), 1e-6)
+
+    def usual(part: tuple[Maps, Array]) -> Float[Array, "views dim"]:
+        z = part[1].swapaxes(0, 1).reshape(1, views, -1, features).astype(weights.dtype)
+        embedded = apply_maps(jax.tree.map(lambda x: x[None], part[0]), z)
+        return einsum("vn,vnd->vd", weights, embedded[0])
+
+    origins = jax.lax.map(usual, (maps, data.features[:, :_AMPLE_PEOPLE]))
+    return data.start._replace(maps=maps, origins=data.settings.centring * origins)
 
 
 def contrastive_loss(
@@ -94,35 +113,11 @@ def _adam(settings: CrossViewSettings) -> optax.GradientTransformation:
     return optax.adam(optax.cosine_decay_schedule(settings.learning_rate, max(settings.steps, 1)))
 
 
-def _maps(data: TrainingData, change: Maps) -> Maps:
-    """The start plus the change, which similar views share. The output layer learns slower."""
+def _maps(start: Maps, change: Maps, view_sharing: Float[Array, "views views"]) -> Maps:
+    """The start plus the change, which similar views share."""
     linear, output = (
-        einsum("uv,pvfd->pufd", data.view_sharing, x) for x in (change.linear, change.output / 2)
+        einsum("uv,pvfd->pufd", view_sharing, x)
+        for x in (change.linear, _OUTPUT_PACE * change.output)
     )
-    return jax.tree.map(jnp.add, data.start.maps, change._replace(linear=linear, output=output))
-
-
-def _draw_batch(data: TrainingData, key: PRNGKeyArray) -> tuple[Array, Array, Array]:
-    """Two walks of each of some invented people in every view, and which views they have."""
-    settings, dtype = data.settings, data.features.dtype
-    parts, people, views, walks, features = data.features.shape
-    batch, view = min(settings.batch, people), jnp.arange(views)[:, None]
-    keys = iter(jax.random.split(key, 12))
-
-    def some_walk(person: Int[Array, "#views batch"]) -> Float[Array, "parts views batch features"]:
-        walk = jax.random.categorical(next(keys), jnp.where(data.present[person, view], 0, -1e9))
-        row = ((person * views + view) * walks + walk).ravel()
-        rows = jnp.take(data.features.reshape(parts, -1, features), row, axis=1, mode="clip")
-        return rows.reshape(parts, views, batch, features)
-
-    def noise() -> Float[Array, "1 views batch features"]:
-        # Parts do not meet in the loss, so one draw serves them all.
-        return settings.noise * jax.random.normal(next(keys), (1, views, batch, features), dtype)
-
-    person = jax.random.permutation(next(keys), people)[None, :batch]
-    second = jax.random.randint(next(keys), (1, batch), 0, people)
-    lender = jax.random.randint(next(keys), (views, batch), 0, people)
-    share = settings.blend * jax.random.normal(next(keys), (1, 1, batch, 1), dtype)
-    probes, gallery = (some_walk(person) + share * some_walk(second) + noise() for _ in range(2))
-    probes += settings.borrow * (some_walk(lender) - some_walk(lender))
-    return probes, gallery, data.present[person, view].any(axis=-1)
+    change = Maps(linear, _HIDDEN_PACE * change.hidden, change.bias, output)
+    return jax.tree.map(jnp.add, start, change)

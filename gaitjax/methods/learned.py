@@ -10,6 +10,7 @@ import numpy as np
 
 from gaitjax.errors import require
 from gaitjax.learned import (
+    QUICK,
     CrossViewModel,
     CrossViewSettings,
     Layout,
@@ -25,22 +26,33 @@ from gaitjax.settings import Settings, setting
 from gaitjax.silhouettes.templates import HARMONICS
 
 _LAYOUT = Layout()
+_QUICK_SOURCE: dict[str, Any] = {
+    "strips": QUICK.layout.strips,
+    "descriptors": ",".join(QUICK.layout.descriptors),
+}
+_QUICK_TRAINING = {name: getattr(QUICK, name) for name in ("features", "units", "steps")}
+QUICK_SIZES = _QUICK_SOURCE | _QUICK_TRAINING  # what `quick` stands for
 
 
 class Source(Settings):
     """Where the model comes from, and what it is shown."""
 
     model: str = setting("", "A saved model's file, to use in place of training.")
+    quick: bool = setting(False, "A smaller model, which trains in about a minute.")
     size: int = setting(_LAYOUT.size, "Templates are resized to this square.", 4, 256)
     strips: int = setting(_LAYOUT.strips, "Horizontal strips, which must divide the size.", 1)
-    descriptors: str = setting(",".join(_LAYOUT.descriptors), "Some of fine, coarse and pixels.")
+    descriptors: str = setting(
+        ",".join(_LAYOUT.descriptors), "Some of fine, coarse, centred, evened and pixels."
+    )
     frequency: bool = setting(False, "Add the frequency feature, which needs frames.")
     closed_form: bool = setting(True, "Start training from the closed form, or else at random.")
     given_views: bool = setting(False, "Be told each template's view, and estimate none.")
 
     def ignored(self) -> Collection[str]:
         names = [field.name for field in (*self.declared(), *CrossViewSettings.declared())]
-        return set(names) - {"model", "given_views"} if self.model else ()
+        if self.model:
+            return set(names) - {"model", "given_views"}
+        return QUICK_SIZES.keys() if self.quick else ()
 
 
 @jax.tree_util.register_dataclass
@@ -59,22 +71,32 @@ def learned(source: Source, settings: CrossViewSettings) -> Method:
     >>> learned(frequency=True).reads
     'gei+frequency'
     """
-    method = Method(_enrol, _errors, embed=bind(_embed, source.given_views))
     if source.model:
         from gaitjax.io.model import load_model  # late, as it imports the readers of archives
 
         model, origin = load_model(source.model)
         layout, saved = model.layout, Trained(model, origin.views)
-        method = method._replace(
+        method = Method(
+            _enrol,
+            bind(_errors, layout.parts),
             embed=lambda _, grid: _embed(source.given_views, saved, grid),
             describe=lambda _: {"trained_on": origin},
         )
     else:
-        descriptors = tuple(name.strip() for name in source.descriptors.split(","))
-        layout = Layout(source.size, source.strips, descriptors, HARMONICS * source.frequency)
-        settings = dataclasses.replace(settings, layout=layout)
-        method = method._replace(train=bind(_train, settings, source.closed_form))
+        settings = _chosen(source, settings)
+        layout, train = settings.layout, bind(_train, settings, source.closed_form)
+        embed = bind(_embed, source.given_views)
+        method = Method(_enrol, bind(_errors, layout.parts), train=train, embed=embed)
     return method._replace(reads="gei+frequency" if layout.harmonics else "gei")
+
+
+def _chosen(source: Source, settings: CrossViewSettings) -> CrossViewSettings:
+    if source.quick:
+        source = dataclasses.replace(source, **_QUICK_SOURCE)
+        settings = dataclasses.replace(settings, **_QUICK_TRAINING)
+    descriptors = tuple(name.strip() for name in source.descriptors.split(","))
+    layout = Layout(source.size, source.strips, descriptors, HARMONICS * source.frequency)
+    return dataclasses.replace(settings, layout=layout)
 
 
 def _train(settings: CrossViewSettings, closed_form: bool, key: jax.Array, people: Grid) -> Loop:
@@ -114,5 +136,5 @@ def _enrol(_: Any, gallery: Grid) -> jax.Array:
     return jax.device_put(gallery.templates.sum(axis=(1, 2)))
 
 
-def _errors(sums: jax.Array, probes: Grid) -> jax.Array:
-    return compare_embeddings(sums, probes.templates)
+def _errors(parts: int, sums: jax.Array, probes: Grid) -> jax.Array:
+    return compare_embeddings(sums, probes.templates, parts)
