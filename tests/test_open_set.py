@@ -85,7 +85,7 @@ def strangers_named(usual, odd, size, rates, galleries):
         parts = usual.take(np.isin(usual.subject, people[1:])), odd.take(odd.subject == people[0])
         columns = ([getattr(part, key) for part in parts] for key in ("templates", "subject"))
         gallery = gallery_of(*map(np.concatenate, columns))
-        probes = odd.templates[~np.isin(odd.subject, people), None]
+        probes = odd.templates[~np.isin(odd.subject, people), None][:256]  # one piece of work
         answers = [gallery.identify_walks(probes, false_accept=rate) for rate in rates]
         shares.append([np.mean([a.identity is not None for a in some]) for some in answers])
     return np.mean(shares, axis=0)

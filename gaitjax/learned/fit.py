@@ -85,24 +85,28 @@ def prepare_training(
         # Or XLA would hold all the descriptors of the sample at once.
         sample, bases = jax.lax.optimization_barrier((sample, bases))
 
-    def features_of(person: Array) -> Float[Array, "templates parts features"]:
-        own = images[person % subjects].reshape(-1, *images.shape[3:])
-        warped = warp_person(jax.random.fold_in(warp_key, person), own, person >= subjects)
-        return part_features(layout, tuple(bases), warped).astype(_STORED)
-
     copies = max(-(-settings.people // subjects), 1)
     present = jnp.tile(present, (copies, 1, 1))
-    z = jax.lax.map(features_of, jnp.arange(copies * subjects))
     weight = present[..., None].astype(images.dtype)
 
-    def start_part(part: Array) -> tuple[Array, ...]:
-        own = z[:, :, part].reshape(*present.shape, -1).astype(images.dtype)
+    # Both loops fill in one array, as a second would not fit in 4 GB.
+    def add_person(person: Array, z: Array) -> Array:
+        own = images[person % subjects].reshape(-1, *images.shape[3:])
+        warped = warp_person(jax.random.fold_in(warp_key, person), own, person >= subjects)
+        found = part_features(layout, tuple(bases), warped).swapaxes(0, 1).astype(_STORED)
+        return jax.lax.dynamic_update_index_in_dim(z, found.reshape(z[:, 0].shape), person, 1)
+
+    def start_part(z: Array, part: Array) -> tuple[Array, tuple[Array, ...]]:
+        own = z[part].astype(images.dtype)
         mean = jnp.sum(own * weight, axis=(0, 2)) / jnp.maximum(weight.sum(axis=(0, 2)), 1)
         own = (own - mean[None, :, None]) * weight
         linear = fit_shared_space(own, present, settings.dim, settings.ridge)
-        return own.astype(_STORED), mean, linear, _straying(own, present)
+        z = jax.lax.dynamic_update_index_in_dim(z, own.astype(_STORED), part, 0)
+        return z, (mean, linear, _straying(own, present))
 
-    features, view_means, linear, straying = jax.lax.map(start_part, jnp.arange(layout.parts))
+    z = jnp.zeros((layout.parts, *present.shape, settings.features), _STORED)
+    z = jax.lax.fori_loop(0, len(present), add_person, z)
+    features, (view_means, linear, straying) = jax.lax.scan(start_part, z, jnp.arange(len(z)))
     shape = layout.parts, settings.features, settings.units
     hidden = jax.random.normal(hidden_key, shape, images.dtype) / settings.features**0.5
     bias = jnp.zeros((layout.parts, views, settings.units), images.dtype)

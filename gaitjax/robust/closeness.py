@@ -35,7 +35,7 @@ _STEADY_BY_LUCK = 0.2  # less steadiness than this sets nobody apart
 _NO_MATCH = 3.0  # for an empty part
 _STRANGERS_BEST_PARTS = 1.0  # the median of `Closeness.best_parts` over strangers
 # Added to a person's isolation, for each unit of steadiness among rough masks and of loneliness.
-_STEADINESS_COST, _LONELINESS_COST = 4.0, 0.7
+_STEADINESS_COST, _LONELINESS_COST = 4.0, 0.85
 _LONELY_FROM = -0.22  # the nearest other person's distance, over the outline's own length
 
 

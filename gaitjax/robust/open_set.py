@@ -22,7 +22,7 @@ RATES = 0.001, 0.5  # rarer mistakes than these could not be checked on any data
 _USUAL_DEVIATION, _USUAL_RIVALS = 0.226, 26.6
 _ENOUGH_RIVALS = 16  # beyond so many, it fades
 _CLOSE = -2.6  # `Closeness.whole` of a match that leaves no doubt
-_HARMLESS_ISOLATION = 0.17
+_HARMLESS_ISOLATION = 0.12
 _ISOLATION_COST, _BEST_PARTS_COST = 1.1, 0.19
 _MOST_IMPOSTORS = 512  # templates a view; more would hardly move two moments
 
@@ -88,13 +88,13 @@ def fit_impostor_law(
 
     >>> usual, alike = (fit_impostor_law(jnp.full(40, score), 20, 4) for score in (0.5, 2.25))
     >>> round(float(usual.centre), 2), float(alike.centre)
-    (1.14, 1.5)
+    (1.11, 1.5)
     """
     roots, people = jnp.sqrt(jnp.maximum(as_float(scores), 0)), jnp.asarray(people)
     size, walks = (jnp.maximum(x, 1).astype(roots.dtype) for x in (people, jnp.asarray(walks)))
     roughness = jnp.asarray(roughness).astype(roots.dtype)
-    usual_centre = jnp.maximum(0.65 * jnp.sqrt(jnp.log(size)), 0.99) + 0.228 / walks**2
-    usual_spread = 0.207 + 0.386 / size
+    usual_centre = jnp.maximum(0.63 * jnp.sqrt(jnp.log(size)), 0.95) + 0.34 / walks**2
+    usual_spread = 0.195 + 0.48 / size
     usual_centre, usual_spread = (x * (1 - 0.09 * roughness) for x in (usual_centre, usual_spread))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
