@@ -243,7 +243,7 @@ def test_every_ablation_changes_the_errors():
                 assert (scores[f"{ablated}_fused_ranks"] != scores[f"{whole}_fused_ranks"]).any()
             else:
                 assert abs(scores[ablated] - scores[whole]).max() > 0.01, ablated
-    assert mean_rank1(summary, "nothing") > mean_rank1(summary, "view misfit") + 2
+    assert mean_rank1(summary, "nothing") > mean_rank1(summary, "scatter of walks") + 2
 
 
 def mean_rank1(summary, without):

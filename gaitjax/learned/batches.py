@@ -64,6 +64,7 @@ def draw_batch(data: TrainingData, key: PRNGKeyArray) -> Batch:
 
 
 def gather(features: Array, part: Array, batch: Batch) -> Float[Array, "2 1 views batch features"]:
-    flat = features.reshape(len(features), -1, features.shape[-1])
-    terms = flat.at[part, batch.rows].get(mode="clip").astype(batch.noise.dtype)
+    flat = features.reshape(-1, features.shape[-1])
+    rows = batch.rows + part * (len(flat) // len(features))
+    terms = jnp.take(flat, rows, axis=0, mode="clip").astype(batch.noise.dtype)
     return (jnp.sum(batch.weights * terms, axis=1) + batch.noise)[:, None]

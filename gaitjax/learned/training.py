@@ -14,7 +14,6 @@ from gaitjax.linalg import einsum
 
 # How fast each kind of weight learns, beside the linear ones.
 _HIDDEN_PACE, _OUTPUT_PACE = 0.3, 0.5
-_AT_ONCE = 2
 _AMPLE_PEOPLE = 96  # for a mean
 
 
@@ -54,8 +53,9 @@ def step(data: TrainingData, state: TrainingState, steps: int) -> TrainingState:
             return jax.value_and_grad(loss)(change)
 
         # Parts do not meet in the loss, and one at a time they fit in a processor's cache.
+        # Mapping them in batches would crash jax 0.10.2 on a CPU under `vmap`.
         parts = jnp.arange(len(data.features)), data.start.maps, state.change
-        losses, gradient = jax.lax.map(of_part, parts, batch_size=_AT_ONCE)
+        losses, gradient = jax.lax.map(of_part, parts)
         with jax.numpy_dtype_promotion("standard"):  # optax raises floats to its integer count
             update, optimiser = _adam(settings).update(gradient, state.optimiser)
         change = optax.apply_updates(state.change, update)

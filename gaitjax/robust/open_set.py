@@ -95,7 +95,7 @@ def fit_impostor_law(
     roughness = jnp.asarray(roughness).astype(roots.dtype)
     usual_centre = jnp.maximum(0.63 * jnp.sqrt(jnp.log(size)), 0.95) + 0.34 / walks**2
     usual_spread = 0.195 + 0.48 / size
-    usual_centre, usual_spread = (x * (1 - 0.09 * roughness) for x in (usual_centre, usual_spread))
+    usual_centre, usual_spread = (x * (1 - 0.075 * roughness) for x in (usual_centre, usual_spread))
 
     # Somebody who was enrolled under two names is no stranger, and must not shut everybody out.
     roots = jnp.where(roots < usual_centre + 5 * usual_spread, roots, jnp.nan)
