@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from gaitjax import methods
 from gaitjax.errors import require
 from gaitjax.method import Method
+from gaitjax.methods.learned import QUICK_SIZES
 from gaitjax.protocols import PROTOCOLS
 from gaitjax.protocols.selection import Selection
 from gaitjax.settings import Settings, setting
@@ -153,7 +154,19 @@ def axis(settings: Any, key: str, kind: type, least: float) -> list[Any]:
 
 def listed_methods(settings: Any, but: Any = (), **labels: Any) -> list[Choice]:
     """A variant for each of `config.methods`."""
-    return [variant(name, labels=labels) for name in names(settings["methods"]) if name not in but]
+    return [
+        variant(name, name, labels, **(demonstration(settings) if name == "learned" else {}))
+        for name in names(settings["methods"])
+        if name not in but
+    ]
+
+
+def demonstration(settings: Any) -> dict[str, Any]:
+    """Makes `learned` quick on the built-in walkers, unless its size was chosen."""
+    keys = [f"learned.{key}" for key in (*QUICK_SIZES, "quick", "model")]
+    keys = [key if key in settings else key.removeprefix("learned.") for key in keys]
+    untouched = all(key in settings and settings.is_untouched(key) for key in keys)
+    return {"quick": True} if untouched and not settings["data.path"] else {}
 
 
 def summary(results: Any) -> list[dict[str, Any]]:

@@ -7,12 +7,10 @@ from ml_collections import ConfigDict
 from gaitjax import methods
 from gaitjax.configs import base, view_transform
 from gaitjax.errors import require
-from gaitjax.methods.learned import QUICK_SIZES
 
 # The training subjects, and enough walkers to leave 24 for testing. The empty selector takes the
 # data set's own, which on CASIA-B are 001..024.
 _SPLITS = {"st": ("", 36), "mt": ("001..062", 86), "lt": ("001..074", 98)}
-_SHARED = "strips", "descriptors", "frequency"  # settings at the top of the config
 _GIVEN = "learned_given_views"
 
 
@@ -29,23 +27,15 @@ def add_learned(config: ConfigDict, split: str) -> ConfigDict:
     config.split.train_subjects, config.data.subjects = _SPLITS[split]
     own = base.defaults(methods.learned)
     config.image_size = own.pop("size")
-    config.update({key: own.pop(key) for key in _SHARED})
+    config.update({key: own.pop(key) for key in ("strips", "descriptors", "frequency")})
     config.learned = ConfigDict(own)
     return config
-
-
-def sizes(settings: Any) -> dict[str, Any]:
-    """Of the model. The built-in walkers get the quick one, unless any of this was chosen."""
-    keys = [key if key in _SHARED else f"learned.{key}" for key in (*QUICK_SIZES, "quick", "model")]
-    demonstration = not settings["data.path"] and all(map(settings.is_untouched, keys))
-    quick = demonstration or (not settings["learned.model"] and settings["learned.quick"])
-    return {"size": settings["image_size"], "quick": False} | (QUICK_SIZES if quick else {})
 
 
 def _variants(settings: Any) -> list[base.Choice]:
     variants = base.listed_methods(settings, but=["learned"])
     if "learned" in base.names(settings["methods"]):
-        own = sizes(settings)
+        own = {"size": settings["image_size"]} | base.demonstration(settings)
         variants += [
             base.variant("learned", name, {"method": name}, given_views=name == _GIVEN, **own)
             for name in ("learned", _GIVEN)

@@ -5,6 +5,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from gaitjax.configs import base, cross_view
+from gaitjax.methods.learned import QUICK_SIZES
 
 # The settings that take each ingredient away. Each descriptor in use is an ingredient too.
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -34,7 +35,9 @@ def get_config(split: str = "st") -> ConfigDict:
 
 
 def _variants(settings: Any) -> list[base.Choice]:
-    sizes, ablations = cross_view.sizes(settings), dict(ABLATIONS)
+    sizes, ablations = {"size": settings["image_size"]}, dict(ABLATIONS)
+    if base.demonstration(settings) or settings["learned.quick"]:
+        sizes |= QUICK_SIZES | {"quick": False}  # spelt out, so that an ablation can change one
     descriptors = base.names(sizes.get("descriptors") or settings["descriptors"])
     for name in descriptors:
         if others := [other for other in descriptors if other != name]:

@@ -158,6 +158,9 @@ class Plan:
         require(self.methods, "config.methods must list some methods")
         self._refuse_unused()
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._flat
+
     def __getitem__(self, key: str) -> Any:
         self.used.setdefault(key, base.MEANINGS.get(key, ""))
         return self._flat[key]

@@ -158,6 +158,7 @@ def test_the_built_in_walkers_get_the_quick_model_and_other_data_the_full_one(tm
     quick, full = (gaitjax.methods.learned(quick=quick).train for quick in (True, False))
     assert training_of() == training_of(data__path=tmp_path, learned__quick=True) == quick != full
     assert training_of(data__path=tmp_path) == training_of(learned__quick=False) == full
+    assert runs.plan_of("robust", methods="learned")[0].methods["learned"].method.train == quick
     assert training_of(learned__steps=5) == gaitjax.methods.learned(steps=5).train
     with pytest.raises(InputError, match="steps has no effect"):
         training_of(learned__quick=True, learned__steps=5)

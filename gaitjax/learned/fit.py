@@ -96,7 +96,7 @@ def prepare_training(
         found = part_features(layout, tuple(bases), warped).swapaxes(0, 1).astype(_STORED)
         return jax.lax.dynamic_update_index_in_dim(z, found.reshape(z[:, 0].shape), person, 1)
 
-    def start_part(z: Array, part: Array) -> tuple[Array, tuple[Array, ...]]:
+    def start_part(z: Array, part: Array) -> tuple[Array, tuple[Array, Array, Array]]:
         own = z[part].astype(images.dtype)
         mean = jnp.sum(own * weight, axis=(0, 2)) / jnp.maximum(weight.sum(axis=(0, 2)), 1)
         own = (own - mean[None, :, None]) * weight

@@ -143,7 +143,7 @@ def compare_embeddings(
     sums = gallery.reshape(len(gallery), -1, gallery.shape[-1]).sum(axis=1)
     y = jnp.asarray(y).astype(gallery.dtype)
 
-    def add(total: Array, part: tuple[Array, Array]) -> tuple[Array, None]:
+    def add(total: Array, part: tuple[Array, ...]) -> tuple[Array, None]:
         distances = nearest_neighbour(unit_length(part[0])[:, None, None], parts**0.5 * part[1])
         return total + jnp.log1p(distances**2 / (2 * _FLOOR)), None
 

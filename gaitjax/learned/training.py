@@ -44,11 +44,11 @@ def step(data: TrainingData, state: TrainingState, steps: int) -> TrainingState:
 
         def of_part(own: tuple[Array, Maps, Maps]) -> tuple[Array, Maps]:
             part, start, change = own
-            walks = gather(data.features, part, batch)
+            probes, gallery = gather(data.features, part, batch)
 
             def loss(change: Maps) -> Array:
-                maps = _maps(*jax.tree.map(lambda x: x[None], (start, change)), data.view_sharing)
-                return contrastive_loss(maps, *walks, batch.seen, settings.sharpness)
+                maps = _maps(_alone(start), _alone(change), data.view_sharing)
+                return contrastive_loss(maps, probes, gallery, batch.seen, settings.sharpness)
 
             return jax.value_and_grad(loss)(change)
 
@@ -77,7 +77,7 @@ def trained_model(data: TrainingData, state: TrainingState) -> CrossViewModel:
 
     def usual(part: tuple[Maps, Array]) -> Float[Array, "views dim"]:
         z = part[1].swapaxes(0, 1).reshape(1, views, -1, features).astype(weights.dtype)
-        embedded = apply_maps(jax.tree.map(lambda x: x[None], part[0]), z)
+        embedded = apply_maps(_alone(part[0]), z)
         return einsum("vn,vnd->vd", weights, embedded[0])
 
     origins = jax.lax.map(usual, (maps, data.features[:, :_AMPLE_PEOPLE]))
@@ -111,6 +111,11 @@ def contrastive_loss(
 
 def _adam(settings: CrossViewSettings) -> optax.GradientTransformation:
     return optax.adam(optax.cosine_decay_schedule(settings.learning_rate, max(settings.steps, 1)))
+
+
+def _alone(part: Maps) -> Maps:
+    """One part's maps, as those of a model that has no others."""
+    return jax.tree.map(lambda x: x[None], part)
 
 
 def _maps(start: Maps, change: Maps, view_sharing: Float[Array, "views views"]) -> Maps:
