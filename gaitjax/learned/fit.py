@@ -106,7 +106,8 @@ def prepare_training(
 
     z = jnp.zeros((layout.parts, *present.shape, settings.features), _STORED)
     z = jax.lax.fori_loop(0, len(present), add_person, z)
-    features, (view_means, linear, straying) = jax.lax.scan(start_part, z, jnp.arange(len(z)))
+    features, started = jax.lax.scan(start_part, z, jnp.arange(len(z)))
+    view_means, linear, straying = started
     shape = layout.parts, settings.features, settings.units
     hidden = jax.random.normal(hidden_key, shape, images.dtype) / settings.features**0.5
     bias = jnp.zeros((layout.parts, views, settings.units), images.dtype)
