@@ -53,10 +53,8 @@ def draw_batch(data: TrainingData, key: PRNGKeyArray) -> Batch:
     lender = jax.random.randint(next(keys), (views, batch), 0, people)
     lent = [some_walk(lender, odd) for odd in (True, False)]
     rows = [[some_walk(person, odd), some_walk(second, False), *lent] for odd in (True, False)]
-    share, one = (
-        settings.blend * jax.random.normal(next(keys), (batch,), dtype),
-        jnp.ones(batch, dtype),
-    )
+    share = settings.blend * jax.random.normal(next(keys), (batch,), dtype)
+    one = jnp.ones_like(share)
     weights = [[one, share, borrow * one, -borrow * one] for borrow in (settings.borrow, 0.0)]
     noise = settings.noise * jax.random.normal(next(keys), (2, views, batch, features), dtype)
     seen = data.present[person, view].any(axis=-1)

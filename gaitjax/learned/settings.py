@@ -28,10 +28,10 @@ class CrossViewSettings(Settings):
     sharing: float = setting(0.8, "How much of a view's update reaches the most similar one.", 0, 1)
     blend: float = setting(0.7, "How much of a second person is added to each one.", 0, 10)
     borrow: float = setting(0.7, "How much of another's change of clothes a probe gets.", 0, 10)
+    noise: float = setting(0.5, "Added to features, relative to their deviation.", 0, 10)
     contrast: float = setting(
         1.0, "Draws unusual walks as probes, and usual ones as gallery.", 0, 10
     )
-    noise: float = setting(0.5, "Added to features, relative to their deviation.", 0, 10)
     centring: float = setting(
         0.5, "The share of the usual embedding that is taken from each.", 0, 1
     )

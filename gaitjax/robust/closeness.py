@@ -128,7 +128,7 @@ def _loneliness(people: People, parts: int) -> Float[Array, " subjects"]:
     distances = jnp.log(jnp.maximum(squares, 1e-6) / (lengths + 1e-6)).mean(axis=0)
     others = people.present[chosen][None] & (jnp.arange(len(distances))[:, None] != chosen[None])
     nearest = jnp.min(distances, axis=1, where=others, initial=_NO_MATCH)
-    return jnp.maximum(nearest - _LONELY_FROM, 0)
+    return jnp.where(others.any(axis=1), jnp.maximum(nearest - _LONELY_FROM, 0), 0)
 
 
 @jax.jit

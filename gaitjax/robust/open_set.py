@@ -42,8 +42,8 @@ def standard_scores(
 ) -> Float[Array, "*probes subjects"]:
     """`(mean - errors) / deviation`, with both moments taken over all `rivals` but the best.
 
-    A coat changes the scale of all errors alike, which this removes. Infinite errors are no
-    rivals. The fewer there are, the nearer the deviation is drawn to the usual one.
+    Infinite errors are no rivals. The fewer there are, the nearer the deviation is drawn to the
+    usual one.
 
     >>> standard_scores(0.22 * jnp.array([1.0, 5.0, 6.0, 7.0])).round().astype(int).tolist()
     [5, 1, 0, -1]
