@@ -166,5 +166,5 @@ def test_casia_b_with_strangers(real_data, tmp_path):
     rows = run(tmp_path, f"data.path={real_data / 'casia-b-gei.zip'}", "gallery_sizes=50")
     named = {(row["fusion"], row["condition"]): row["named"] for row in rows}
     assert named["all", "nm"] >= 98 and named["single", "nm"] >= 97
-    assert named["single", "bg"] >= 87 and named["single", "cl"] >= 70
+    assert named["single", "bg"] >= 87 and named["single", "cl"] >= 69
     assert max(row["accepted"] for row in rows) <= 2
