@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -44,16 +44,23 @@ def _casia_b(folder: Path, geis: str) -> None:
     )
 
 
-def _kth(folder: Path, listed: Path) -> None:
-    passes, found = defaultdict(list), dict[tuple[str, str], list[list[Walk]]]()
-    for row in csv.DictReader(listed.read_text().splitlines()):
-        passes[row["video"]].append([int(row[f"{end}_frame"]) / _RATE for end in ("first", "last")])
+def kth_walks(folder: Path) -> Iterator[tuple[str, str, list[Walk]]]:
+    """Each video's person, scene and walks. Scene d2 varies the scale, and is left out."""
     for video in sorted(folder.glob("person*_d[134]*")):
-        name, person, scene = re.findall(r"(person(\d\d)_walking_(d\d))", video.name)[0]
+        person, scene = re.findall(r"person(\d\d)_walking_(d\d)", video.name)[0]
         try:
             walks = list(gaitjax.find_walks(video))
         except InputError:
             walks = []
+        yield person, scene, walks
+
+
+def _kth(folder: Path, listed: Path) -> None:
+    passes, found = defaultdict(list), dict[tuple[str, str], list[list[Walk]]]()
+    for row in csv.DictReader(listed.read_text().splitlines()):
+        passes[row["video"]].append([int(row[f"{end}_frame"]) / _RATE for end in ("first", "last")])
+    for person, scene, walks in kth_walks(folder):
+        name = f"person{person}_walking_{scene}"
         found[person, scene] = [
             [w for w in walks if a <= (w.start + w.end) / 2 <= b] for a, b in passes[name]
         ]

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -19,6 +20,7 @@ from gaitjax.io.selectors import select
 from gaitjax.method import Grid, Method
 from gaitjax.protocols.tables import Table, as_text
 
+from .footage import kth_walks
 from .inputs import load, parser_with_data
 
 _ENROLLED, _PROBED = "nm-01..nm-04", "nm-05,nm-06"
@@ -83,6 +85,12 @@ OTHER_SHIFTS = {
     "32 x 22": Shift("nm-01,nm-02", "nm-03,nm-04", both=_shrunk),
     "moved 45°": Shift("nm-01,nm-02", "nm-03,nm-04", moved=45),
 }
+KTH_SHIFTS = {
+    "one pass enrolled": Shift("d1-1", "d1-3"),  # which goes the same way
+    "two passes enrolled": Shift("d1-1,d1-2", "d1-3,d1-4"),
+    "other clothes": Shift("d1-*", "d3-*"),
+    "other light and place": Shift("d1-*", "d4-*"),
+}
 
 
 def rank1(method: Method, gallery: Dataset, probes: Dataset) -> float:
@@ -132,6 +140,17 @@ def _cycles(frames: str, subjects: str) -> Dataset:
     return Dataset(templates, subject, sequence, condition, view, "single cycles")
 
 
+def _kth(folder: Path) -> Dataset:
+    rows = [
+        (walk.template.gei, person, f"{scene}-{number}", scene, 90)
+        for person, scene, walks in kth_walks(folder)
+        for number, walk in enumerate(walks, 1)
+    ]
+    require(rows, f"{folder} holds none of KTH's walking videos")
+    templates, subject, sequence, condition, view = map(np.array, zip(*rows, strict=True))
+    return Dataset(templates, subject, sequence, condition, view, "KTH")
+
+
 def _print(data: Dataset, shifts: dict[str, Shift], views: list[int]) -> None:
     rivals, lines = ("robust", "nn", "structure_sparse"), []
     for name, shift in shifts.items():
@@ -149,6 +168,7 @@ def main(argv: list[str]) -> None:
     add("--views", type=int, nargs="+", default=list(range(0, 181, 18)), help="of the gallery")
     add("--frames", help="frames in CASIA-B's layout, for templates of single cycles")
     add("--other", help="CASIA-A")
+    add("--kth", type=Path, help="a folder of KTH's walking videos")
     options = parser.parse_args(argv)
     data = load(options.data)
     require(set(options.views) <= set(data.view.tolist()), "the data lacks some of --views")
@@ -157,3 +177,5 @@ def main(argv: list[str]) -> None:
         _print(_cycles(options.frames, options.subjects), CYCLE_SHIFTS, options.views)
     if options.other:
         _print(load_dataset(options.other), OTHER_SHIFTS, [0, 45, 90])
+    if options.kth:
+        _print(_kth(options.kth), KTH_SHIFTS, [90])
